@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import soxr
 from numpy.typing import NDArray
 
+from weebill.audio.resample import Samples, resampled
 from weebill.audio.sound import AudioError, Sound, open_sound
 
 __all__ = [
@@ -27,7 +27,6 @@ __all__ = [
     "read_span",
 ]
 
-Samples = NDArray[np.float32]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -74,23 +73,6 @@ def _stored_blocks(sound: Sound, size: int, most: int = sys.maxsize) -> Iterator
         yield block
 
 
-def _resampled(blocks: Iterable[Samples], source_rate: float, rate: float) -> Iterator[Samples]:
-    if source_rate == rate:
-        yield from blocks
-        return
-    resampler = soxr.ResampleStream(source_rate, rate, 1)
-    given = made = 0
-    for block in blocks:
-        given += len(block)
-        if len(samples := resampler.resample_chunk(block)):
-            made += len(samples)
-            yield samples
-    if len(samples := resampler.resample_chunk(np.empty(0, np.float32), last=True)):
-        yield samples
-    elif given and not made:
-        yield np.zeros(1, np.float32)  # Under half a sample long at the new rate.
-
-
 def _checked(path: Path, blocks: Iterable[NDArray[Any]]) -> Iterator[Samples]:
     fault: str | None = _NO_AUDIO
     for block in blocks:
@@ -125,7 +107,7 @@ def read_blocks(path: Path, rate: int) -> Iterator[Samples]:
     """The whole recording at `rate` Hz: at least one block, and none of them empty."""
     with open_sound(path) as sound:
         blocks = _stored_blocks(sound, _block_frames(sound.channels, sound.samplerate, rate))
-        yield from _resampled(_checked(path, blocks), sound.samplerate, rate)
+        yield from resampled(_checked(path, blocks), sound.samplerate, rate)
 
 
 def read_span(path: Path, start: float, end: float, rate: int | None = None) -> tuple[Samples, int]:
@@ -136,7 +118,7 @@ def read_span(path: Path, start: float, end: float, rate: int | None = None) -> 
         first, stop = (round(np.clip(t * stored_rate, 0, sound.frames / 1)) for t in (start, end))
         size = _block_frames(sound.channels, stored_rate, rate)
         blocks = _stored_blocks(sound, size, stop - first) if sound.skip_to(first) else ()
-        pieces = _resampled(map(_mono, blocks), stored_rate, rate)
+        pieces = resampled(map(_mono, blocks), stored_rate, rate)
         return np.concatenate([np.empty(0, np.float32), *pieces]), rate
 
 
@@ -144,4 +126,4 @@ def array_blocks(samples: NDArray[Any], source_rate: int, rate: int) -> Iterator
     """As `read_blocks`, for floats or signed integers in memory, `[frames, channels]`."""
     size = _block_frames(samples.shape[1], source_rate, rate)
     blocks = (samples[first : first + size] for first in range(0, len(samples), size))
-    return _resampled(map(_mono, blocks), source_rate, rate)
+    return resampled(map(_mono, blocks), source_rate, rate)

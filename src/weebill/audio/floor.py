@@ -5,9 +5,9 @@ groups just before it, so it looks ahead by less than a group, and nothing build
 """
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 __all__ = [
@@ -24,7 +24,7 @@ __all__ = [
 Powers = NDArray[np.float32]
 
 GROUP_ROWS = 8
-MEMORY_GROUPS = 16
+MEMORY_GROUPS = 16  # A power of two.
 # Of the `n` groups remembered, each band's level is the one of rank `(n - 1) // QUIET_DIVISOR`.
 QUIET_DIVISOR = 3
 # A steady sound that fills fewer bands than this is an animal, such as a cricket, not background.
@@ -37,21 +37,40 @@ DEEPEST = 0.003
 SILENCE = 1e-13
 
 
-def _quiet_levels(levels: Powers, history: Powers) -> Powers:
-    """Each band's level between calls. Infinity marks groups that say nothing of it."""
-    remembered = sliding_window_view(np.concatenate([history, levels]), MEMORY_GROUPS, axis=0)
-    heard = np.isfinite(remembered[:, 0]).sum(axis=1)
+def _of_rank(rank: int, first: list[Powers], second: list[Powers]) -> Powers:
+    """The value of that rank in two sorted lists together, element by element."""
+    pairs = ((i, rank - 1 - i) for i in range(len(first)) if 0 <= rank - 1 - i < len(second))
+    bounds = [np.maximum(first[i], second[j]) for i, j in pairs]
+    return reduce(np.minimum, bounds + first[rank : rank + 1] + second[rank : rank + 1])
+
+
+def _quiet_levels(levels: Powers) -> Powers:
+    """Each band's level between calls, for every run of `MEMORY_GROUPS` groups.
+
+    Infinity marks groups that say nothing of it. Runs overlap, so they are sorted by merging runs
+    of half their length, and only as far as the highest rank that can be wanted.
+    """
+    heard = np.convolve(np.isfinite(levels[:, 0]), np.ones(MEMORY_GROUPS, int), "valid")
     ranks = np.maximum(heard - 1, 0) // QUIET_DIVISOR
-    quiet: Powers = np.sort(remembered, axis=2)[np.arange(len(levels)), :, ranks]
+    highest, lowest, width = int(ranks.max()), [levels], 1
+    while True:
+        halves = [run[:-width] for run in lowest], [run[width:] for run in lowest]
+        width *= 2
+        if width == MEMORY_GROUPS:
+            break
+        lowest = [_of_rank(rank, *halves) for rank in range(min(width, highest + 1))]
+    quiet = _of_rank(highest, *halves)
+    for rank in range(ranks.min(), highest):
+        np.copyto(quiet, _of_rank(rank, *halves), where=(ranks == rank)[:, np.newaxis])
     return quiet
 
 
 def _running(extreme: np.ufunc, values: Powers) -> Powers:
-    """The minimum or maximum of each run of `NEIGHBOURS` bands, by doubling."""
+    """The minimum or maximum of each run of `NEIGHBOURS` bands, which come first, by doubling."""
     width = 1
     while width < NEIGHBOURS:
         shift = min(width, NEIGHBOURS - width)
-        values = extreme(values[:, :-shift], values[:, shift:])
+        values = extreme(values[:-shift], values[shift:])
         width += shift
     return values
 
@@ -61,8 +80,9 @@ def _without_narrow_peaks(levels: Powers) -> Powers:
 
     Runs may hang over the bottom, where wind and traffic rise, but not the top, where insects sing.
     """
-    below, above = (np.full((len(levels), NEIGHBOURS - 1), end, np.float32) for end in (np.inf, 0))
-    return _running(np.maximum, _running(np.minimum, np.hstack([below, levels, above])))
+    below, above = (np.full((NEIGHBOURS - 1, len(levels)), end, np.float32) for end in (np.inf, 0))
+    opened = _running(np.maximum, _running(np.minimum, np.vstack([below, levels.T, above])))
+    return np.ascontiguousarray(opened.T)
 
 
 def _whole_groups(blocks: Iterable[Powers]) -> Iterator[Powers]:
@@ -87,8 +107,9 @@ def over_floor(blocks: Iterable[Powers]) -> Iterator[Powers]:
             history = np.full((MEMORY_GROUPS - 1, bands), np.inf, np.float32)
         levels = groups.mean(axis=1)
         levels[levels.max(axis=1) <= SILENCE] = np.inf
-        floors = _without_narrow_peaks(_quiet_levels(levels, history))
+        levels = np.concatenate([history, levels])
+        floors = _without_narrow_peaks(_quiet_levels(levels))
         typical = np.sort(floors, axis=1)[:, [TYPICAL_RANK]]
         floors = np.maximum(floors, np.maximum(DEEPEST * typical, SILENCE))
-        history = np.concatenate([history, levels])[1 - MEMORY_GROUPS :]
+        history = levels[1 - MEMORY_GROUPS :]
         yield (groups / floors[:, np.newaxis]).reshape(-1, bands)

@@ -14,7 +14,7 @@ import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
 from weebill.audio.floor import over_floor
-from weebill.audio.windows import window_blocks
+from weebill.audio.windows import joined_blocks, window_blocks
 from weebill.params.model import AudioParams
 
 __all__ = [
@@ -38,7 +38,10 @@ FEATURE_ZERO = -128
 # Bands are evenly spaced in log(f + corner). Mel would spend half of them where few animals call.
 _CORNER_SHARE_OF_HIGH = 0.25
 # Few enough rows for their spectra to stay in the processor's cache.
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 640
+_BANDS_AT_ONCE = 16
+# The floor is many small steps, and with fewer rows Python would be most of their cost.
+_FLOOR_ROWS_AT_ONCE = 4096
 
 
 def _warp(audio: AudioParams) -> tuple[float, float, float]:
@@ -85,13 +88,37 @@ def lead_samples(audio: AudioParams) -> int:
     return (audio.fft - audio.hop) // 2
 
 
+@cache
+def _weight_tiles(audio: AudioParams) -> list[tuple[slice, slice, NDArray[np.float32]]]:
+    """The bins, bands and weights of the parts of `band_weights` that are not all zero."""
+    tiles = []
+    for first in range(0, BANDS, _BANDS_AT_ONCE):
+        bands = slice(first, first + _BANDS_AT_ONCE)
+        used = np.flatnonzero(band_weights(audio)[:, bands].any(axis=1))
+        bins = slice(used[0], used[-1] + 1)
+        tiles.append((bins, bands, band_weights(audio)[bins, bands].copy()))
+    return tiles
+
+
 def _band_powers(windows: NDArray[np.float32], audio: AudioParams) -> NDArray[np.float32]:
+    window, tiles = fft_window(audio), _weight_tiles(audio)
     powers = np.empty((len(windows), BANDS), np.float32)
     for first in range(0, len(windows), _ROWS_AT_ONCE):
         part = slice(first, first + _ROWS_AT_ONCE)
-        spectra = scipy.fft.rfft(windows[part] * fft_window(audio), overwrite_x=True)
-        np.matmul(np.square(np.abs(spectra)), band_weights(audio), out=powers[part])
+        spectra = np.abs(scipy.fft.rfft(windows[part] * window))
+        spectra *= spectra
+        for bins, bands, weights in tiles:
+            np.matmul(spectra[:, bins], weights, out=powers[part, bands])
     return powers
+
+
+def _in_steps(ratios: NDArray[np.float32]) -> NDArray[np.int8]:
+    steps = ratios + 1
+    np.log(steps, out=steps)
+    steps *= 1 / FEATURE_STEP
+    np.fmin(np.rint(steps, out=steps), 255, out=steps)
+    steps += FEATURE_ZERO
+    return steps.astype(np.int8)
 
 
 def feature_blocks(
@@ -99,9 +126,8 @@ def feature_blocks(
 ) -> Iterator[NDArray[np.int8]]:
     """Features `[rows, BANDS]` of a recording at `audio.rate`, in bounded memory."""
     windows = window_blocks(sample_blocks, audio.fft, audio.hop, lead_samples(audio))
-    for ratios in over_floor(_band_powers(block, audio) for block in windows):
-        steps = np.rint(np.log(ratios + 1) * (1 / FEATURE_STEP))
-        yield (np.fmin(steps, 255) + FEATURE_ZERO).astype(np.int8)
+    powers = joined_blocks((_band_powers(block, audio) for block in windows), _FLOOR_ROWS_AT_ONCE)
+    return map(_in_steps, over_floor(powers))
 
 
 def features_of(samples: ArrayLike, audio: AudioParams) -> NDArray[np.int8]:

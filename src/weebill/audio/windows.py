@@ -7,7 +7,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-__all__ = ["window_blocks"]
+__all__ = ["joined_blocks", "window_blocks"]
+
+
+def joined_blocks(blocks: Iterable[NDArray[Any]], least: int) -> Iterator[NDArray[Any]]:
+    """The same stream in blocks of `least` items or more, but for the last."""
+    held, count = [], 0
+    for block in blocks:
+        held.append(block)
+        count += len(block)
+        if count >= least:
+            yield np.concatenate(held)
+            held, count = [], 0
+    if count:
+        yield np.concatenate(held)
 
 
 def window_blocks(
