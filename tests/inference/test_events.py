@@ -5,7 +5,7 @@ from scipy.special import expit, logsumexp
 
 from weebill.audio.frontend import position_to_hertz
 from weebill.inference.bundle import Bundle
-from weebill.inference.events import decode_events
+from weebill.inference.events import decode_events, event_pieces
 from weebill.inference.pooling import pool, pool_blocks, row_scores
 from weebill.params.model import AudioParams
 from weebill.scoring.thresholds import choose_thresholds
@@ -71,6 +71,25 @@ def test_blocks_and_thresholds_move_no_event(seed):
     sure = events[(events["label"] == "b") & (events["score"] >= 0.9)].reset_index(drop=True)
     pd.testing.assert_frame_equal(decode(frames, thresholds={"b": 0.9}), sure)
     assert events.eval("0 <= start < end <= 20").all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_pieces_are_small_come_early_and_hold_the_same_events(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    frames = rng.integers(-8, 5, (600, BUNDLE.width)).astype(np.float32)
+    frames[200:300, 0] = 3  # A long call, for which those that start within it must wait.
+    expected = decode(frames, thresholds=BUNDLE.thresholds)
+    monkeypatch.setattr("weebill.inference.events._FRAMES_AT_ONCE", 1 + seed)
+    monkeypatch.setattr("weebill.inference.events._EVENTS_AT_ONCE", 1 + seed % 4)
+    found = list(event_pieces(frames[:, np.newaxis], BUNDLE, "x.wav", 60, BUNDLE.thresholds, -8))
+    assert max(map(len, found)) == 1 + seed % 4
+    pd.testing.assert_frame_equal(pd.concat(found, ignore_index=True), expected)
+
+    frames[:, 1] = -9
+    frames[0, 1] = 3  # A label that is never heard again must hold nothing up.
+    blocks = iter(frames[:, np.newaxis])
+    next(event_pieces(blocks, BUNDLE, "x.wav", 60, BUNDLE.thresholds, -8))
+    assert len(list(blocks)) > 500
 
 
 def test_pooling_equals_scipy():

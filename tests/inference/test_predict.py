@@ -12,6 +12,7 @@ from support.archives import record, visible_files
 from support.bundles import make_bundle
 
 from weebill.annotations.read import read_annotations, read_events
+from weebill.annotations.write import write_events
 from weebill.audio.frontend import features_of
 from weebill.cli.main import main
 from weebill.errors import WeebillError
@@ -117,6 +118,32 @@ def test_tables_read_back_and_empty_ones_are_a_detectors(model, audio, tmp_path,
         assert events.empty == (out == "none")
         columns = ["start", "end", "low", "high", "score"]
         np.testing.assert_allclose(events[columns], expected[columns], atol=1e-5)
+
+
+@pytest.mark.parametrize("format", ["raven", "audacity", "csv"])
+def test_a_table_written_in_pieces_has_the_bytes_of_a_whole_one(
+    model, tmp_path, monkeypatch, format
+):
+    path = record(tmp_path / "audio/north/a.wav", seconds=100, rate=11025)
+    events = predict(path, model, threshold=0).events.assign(file="north/a.wav")
+    write_events(events, expected := io.StringIO(), format)
+    monkeypatch.setattr("weebill.inference.events._FRAMES_AT_ONCE", 1)
+    monkeypatch.setattr("weebill.inference.events._EVENTS_AT_ONCE", 3)
+    out = tmp_path / "out"
+    summary = predict_archive([tmp_path / "audio"], model, out, format=format, threshold=0)
+    assert summary.calls == len(events) > 9
+    assert list(visible_files(out).values()) == [expected.getvalue().encode()]
+
+
+def test_damage_late_in_a_recording_leaves_no_part_of_a_table(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("weebill.inference.events._FRAMES_AT_ONCE", 1)
+    monkeypatch.setattr("weebill.inference.events._EVENTS_AT_ONCE", 1)
+    path, out = record(tmp_path / "a.flac", seconds=100), tmp_path / "out"
+    with path.open("r+b") as stream:
+        stream.seek(path.stat().st_size * 9 // 10)
+        stream.write(bytes(3000))
+    assert "damaged" in predict_archive([path], model, out, threshold=0).skipped["a.flac"]
+    assert not list(out.iterdir())
 
 
 def test_equal_names_never_collide(model, audio, tmp_path):

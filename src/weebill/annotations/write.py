@@ -1,7 +1,7 @@
 """A table of events as a Raven, Audacity, CSV or DeepAcoustics file."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +13,7 @@ from weebill.annotations.recordings import base_name
 from weebill.annotations.tables import write_table
 from weebill.errors import WeebillError
 
-__all__ = ["SUFFIXES", "write_events"]
+__all__ = ["SUFFIXES", "write_events", "write_pieces"]
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +64,25 @@ def write_events(
         raise WeebillError(f"No format is named {format!r}. Choose from: {', '.join(SUFFIXES)}.")
 
 
+def write_pieces(pieces: Iterable[pd.DataFrame], stream: IO[str], format: str) -> None:
+    """Write a detector's events on one recording as they come, in one of the formats of text."""
+    written = 0
+    for piece in pieces:
+        if piece.empty:
+            continue
+        events = piece.round(_DECIMALS)
+        if format == "raven":
+            table = _selections(events, _lengths(events, None), scored=True, first=written + 1)
+            write_table(table, stream, separator="\t", header=not written)
+        elif format == "csv":
+            write_table(events, stream, header=not written)
+        else:
+            write_events(events, stream, format)
+        written += len(events)
+    if not written:
+        write_events(piece, stream, format)
+
+
 def _lengths(events: pd.DataFrame, known: Mapping[str, float] | None) -> dict[str, float]:
     codes, files = events["file"].array.factorize()
     last_ends = np.zeros(len(files))
@@ -74,7 +93,9 @@ def _lengths(events: pd.DataFrame, known: Mapping[str, float] | None) -> dict[st
     return lengths
 
 
-def _selections(events: pd.DataFrame, seconds: Mapping[str, float], scored: bool) -> pd.DataFrame:
+def _selections(
+    events: pd.DataFrame, seconds: Mapping[str, float], scored: bool, first: int = 1
+) -> pd.DataFrame:
     """Made from arrays: `predict` calls this for each recording, and Series are slow to make."""
     lengths = np.array(list(seconds.values()), float)
     origin_of = dict(zip(seconds, lengths.cumsum() - lengths, strict=True))
@@ -82,7 +103,7 @@ def _selections(events: pd.DataFrame, seconds: Mapping[str, float], scored: bool
     origins = np.array([origin_of[file] for file in files.tolist()], float)[codes]
     start, end, low, high = (events[name].to_numpy() for name in ("start", "end", "low", "high"))
     columns = {
-        "Selection": np.arange(len(events)) + 1,
+        "Selection": np.arange(len(events)) + first,
         "View": "Spectrogram 1",
         "Channel": 1,
         "Begin Time (s)": (start + origins).round(_DECIMALS["start"]),

@@ -4,7 +4,6 @@ A recording's name is its path from the deepest folder that holds all of the inp
 has the same place under the output folder.
 """
 
-import io
 import logging
 import os
 import threading
@@ -13,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -20,7 +20,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from weebill.annotations.tables import write_table
-from weebill.annotations.write import SUFFIXES, write_events
+from weebill.annotations.write import SUFFIXES, write_pieces
 from weebill.audio.decode import AudioError, probe
 from weebill.audio.find import find_audio
 from weebill.digests import bytes_digest, text_digest
@@ -28,7 +28,7 @@ from weebill.errors import WeebillError
 from weebill.fingerprints import code_fingerprint
 from weebill.inference.bundle import Bundle
 from weebill.inference.manifest import Output, Record, TakenError
-from weebill.inference.predict import choose_thresholds, predict_file
+from weebill.inference.predict import choose_thresholds, listen_to
 from weebill.inference.runner import Detector
 from weebill.parallel import stream_files
 from weebill.phrases import file_text
@@ -163,12 +163,13 @@ def _run(job: _Job, settings: _Settings) -> tuple[Record, bool] | str:
         record = _describe(job, settings)
         if earlier := _finished(job, record):
             return earlier, True
-        found = predict_file(job.recording, job.name, _detector(settings), settings.thresholds)
-        record.seconds, record.calls = found.seconds, len(found.events)
-        record.scores = list(found.scores.values())
-        table = io.StringIO()
-        write_events(found.events, table, settings.format)
-        job.output.write(table.getvalue().encode(), record)
+        found = listen_to(job.recording, job.name, _detector(settings), settings.thresholds)
+        pieces = found.pieces()
+        first = next(pieces)  # So that a recording that fails early leaves no empty folder.
+        with job.output.writing(record) as table:
+            write_pieces(chain([first], pieces), table, settings.format)
+            record.seconds, record.calls = found.seconds, found.calls
+            record.scores = list(found.scores().values())
     except AudioError as error:
         return error.reason
     except TakenError as error:
@@ -179,10 +180,9 @@ def _run(job: _Job, settings: _Settings) -> tuple[Record, bool] | str:
 def _write_scores(output: Output, rows: dict[str, NDArray[np.float64]], labels: list[str]) -> None:
     table = pd.DataFrame(np.reshape(list(rows.values()), (-1, len(labels))), columns=labels)
     table.insert(0, "file", list(map(file_text, rows)), allow_duplicates=True)
-    text = io.StringIO()
-    # Ten digits keep confident scores from tying.
-    write_table(table, text, float_format="%.10g")
-    output.write(text.getvalue().encode(), Record())
+    with output.writing(Record()) as stream:
+        # Ten digits keep confident scores from tying.
+        write_table(table, stream, float_format="%.10g")
 
 
 def predict_archive(

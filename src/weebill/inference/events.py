@@ -19,19 +19,31 @@ from numpy.typing import NDArray
 
 from weebill.annotations.events import make_events
 from weebill.audio.frontend import BANDS, position_to_hertz
+from weebill.audio.windows import joined_blocks
 from weebill.inference.bundle import Bundle
 from weebill.inference.framing import BOX_PER_BAND, BOX_PER_FRAME, BOX_VALUES
 from weebill.inference.pooling import probability
 
-__all__ = ["DROP", "FAINTEST", "SHORTEST_FRAMES", "SURE", "decode_events", "threshold_logit"]
+__all__ = [
+    "DROP",
+    "FAINTEST",
+    "SHORTEST_FRAMES",
+    "SURE",
+    "decode_events",
+    "event_pieces",
+    "threshold_logit",
+]
 
 FAINTEST = -4.0
 SURE = 1.0
 DROP = 1.0
 SHORTEST_FRAMES = 0.125
 _FRAMES_AT_ONCE = 2048
+_EVENTS_AT_ONCE = 2048
 
 Frames = NDArray[np.float32]
+# For each call: its start, label, end, low, high and peak.
+Rows = NDArray[np.float64]
 
 
 @dataclass(slots=True)
@@ -70,35 +82,38 @@ class _Tracker:
         self.call, self.frame, self.logit = call, frame, logit
         return closed
 
-
-def _joined(frame_blocks: Iterable[Frames]) -> Iterator[Frames]:
-    held, frames = [], 0
-    for block in frame_blocks:
-        held.append(block)
-        frames += len(block)
-        if frames >= _FRAMES_AT_ONCE:
-            yield np.concatenate(held)
-            held, frames = [], 0
-    if frames:
-        yield np.concatenate(held)
+    def close(self) -> _Call | None:
+        closed, self.call = self.call, None
+        return closed
 
 
 def _worth_following(logits: Frames, least: list[float]) -> tuple[NDArray[np.intp], ...]:
     """Labels and frames of the runs over `FAINTEST` that reach `least`, or may in another block."""
-    heard = np.ascontiguousarray(logits.T) >= FAINTEST
-    promising = heard & (np.array(least)[:, np.newaxis] <= logits.T)
-    promising[:, [0, -1]] = heard[:, [0, -1]]
-    runs = np.cumsum(~heard).reshape(heard.shape) + np.arange(len(heard))[:, np.newaxis]
-    followed = np.zeros(runs[-1, -1] + 1, bool)
+    labels, frames = np.divmod(np.flatnonzero(logits.T >= FAINTEST), len(logits))
+    promising = logits[frames, labels] >= np.array(least)[labels]
+    promising |= (frames == 0) | (frames == len(logits) - 1)
+    runs = np.cumsum(np.diff(labels * (len(logits) + 1) + frames, prepend=-2) > 1)
+    followed = np.zeros(len(runs) + 1, bool)
     followed[runs[promising]] = True
-    return np.nonzero(heard & followed[runs])
+    return labels[followed[runs]], frames[followed[runs]]
 
 
-def _calls(frame_blocks: Iterable[Frames], bundle: Bundle, least: list[float]) -> Iterator[_Call]:
+def _rows(calls: Iterable[_Call | None], least: list[float]) -> Rows:
+    kept = (call for call in calls if call and call.peak >= least[call.label])
+    return np.fromiter(
+        ((call.start, call.label, call.end, call.low, call.high, call.peak) for call in kept),
+        np.dtype((float, 6)),
+    )
+
+
+def _closed_calls(
+    frame_blocks: Iterable[Frames], bundle: Bundle, least: list[float], lowest_output: float
+) -> Iterator[tuple[Rows, float]]:
+    """The calls that each block closes, and the earliest start that a later one can have."""
     count = len(bundle.labels)
     trackers = [_Tracker(label) for label in range(count)]
     done = 0
-    for block in _joined(frame_blocks):
+    for block in joined_blocks(frame_blocks, _FRAMES_AT_ONCE):
         labels, frames = _worth_following(block[:, :count], least)
         slots = block[:, count:].reshape(len(block), bundle.box_slots, BOX_VALUES)
         columns = (
@@ -107,17 +122,48 @@ def _calls(frame_blocks: Iterable[Frames], bundle: Bundle, least: list[float]) -
             block[frames, labels],
             slots[frames, labels % slots.shape[1]],
         )
-        for label, frame, logit, box in zip(*(part.tolist() for part in columns), strict=True):
-            if closed := trackers[label].step(frame, logit, box):
-                yield closed
+        steps = zip(*(part.tolist() for part in columns), strict=True)
         done += len(block)
-    yield from (tracker.call for tracker in trackers if tracker.call)
+        closed = [trackers[label].step(frame, logit, box) for label, frame, logit, box in steps]
+        closed += [tracker.close() for tracker in trackers if tracker.frame < done - 1]
+        starts = [tracker.call.start for tracker in trackers if tracker.call]
+        yield _rows(closed, least), min([done + lowest_output / BOX_PER_FRAME, *starts])
+    yield _rows((tracker.close() for tracker in trackers), least), -math.inf
+
+
+def _in_order(closed_calls: Iterable[tuple[Rows, float]]) -> Iterator[Rows]:
+    """Calls by start and label, in pieces. The last piece is empty only if it is the first."""
+
+    def in_order(parts: list[Rows]) -> Rows:
+        rows = np.concatenate(parts)
+        return rows[np.lexsort((rows[:, 1], rows[:, 0]))]
+
+    held: list[Rows] = []
+    count, sent_until = 0, -math.inf
+    for rows, earliest in closed_calls:
+        held.append(rows)
+        count += len(rows)
+        if count > _EVENTS_AT_ONCE and earliest > sent_until:
+            rows, sent_until = in_order(held), earliest
+            ready = int(np.searchsorted(rows[:-1, 0], earliest))
+            ready -= ready % _EVENTS_AT_ONCE
+            yield from rows[:ready].reshape(-1, _EVENTS_AT_ONCE, rows.shape[1])
+            held, count = [rows[ready:]], count - ready
+    rows = in_order(held)
+    yield from np.split(rows, range(_EVENTS_AT_ONCE, len(rows), _EVENTS_AT_ONCE))
 
 
 def threshold_logit(threshold: float) -> float:
     if threshold in (0, 1):
         return math.inf if threshold else -math.inf
     return math.log(threshold / (1 - threshold))
+
+
+def _least_logits(bundle: Bundle, thresholds: Mapping[str, float] | None) -> list[float]:
+    return [
+        threshold_logit(0 if thresholds is None else thresholds.get(label, 1))
+        for label in bundle.labels
+    ]
 
 
 def decode_events(
@@ -131,17 +177,28 @@ def decode_events(
 
     Labels that `thresholds` does not name are left out; without it, every event is kept.
     """
-    least = [
-        threshold_logit(0 if thresholds is None else thresholds.get(label, 1))
-        for label in bundle.labels
-    ]
-    calls = _calls(frame_blocks, bundle, least)
-    kept = (call for call in calls if call.peak >= least[call.label])
-    table = np.fromiter(
-        ((call.start, call.label, call.end, call.low, call.high, call.peak) for call in kept),
-        np.dtype((float, 6)),
-    )
-    start, label, end, low, high, peak = table[np.lexsort((table[:, 1], table[:, 0]))].T
+    closed = _closed_calls(frame_blocks, bundle, _least_logits(bundle, thresholds), -math.inf)
+    return _events(np.concatenate(list(_in_order(closed))), bundle, file, seconds)
+
+
+def event_pieces(
+    frame_blocks: Iterable[Frames],
+    bundle: Bundle,
+    file: str,
+    seconds: float,
+    thresholds: Mapping[str, float],
+    lowest_output: float,
+) -> Iterator[pd.DataFrame]:
+    """The same events in one piece or more, each as soon as no event can still come before it.
+
+    A box may start before its frame, so that takes `lowest_output`: the least value in a frame.
+    """
+    closed = _closed_calls(frame_blocks, bundle, _least_logits(bundle, thresholds), lowest_output)
+    return (_events(rows, bundle, file, seconds) for rows in _in_order(closed))
+
+
+def _events(rows: Rows, bundle: Bundle, file: str, seconds: float) -> pd.DataFrame:
+    start, label, end, low, high, peak = rows.T
     names = np.array(bundle.labels, dtype=object)[label.astype(int)]
 
     shortest = SHORTEST_FRAMES * bundle.frame_seconds

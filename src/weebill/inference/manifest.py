@@ -5,12 +5,15 @@ replaces. So wherever a run is killed, the table on disk is known as ours, and i
 only if it is the new one. A table that matches neither hash is somebody else's work.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from pydantic import BaseModel, ValidationError
 
-from weebill.digests import bytes_digest, file_digest, text_digest
+from weebill.digests import file_digest, text_digest
 from weebill.errors import WeebillError
 from weebill.files import replacing
 
@@ -70,10 +73,13 @@ class Output:
             return None
         raise TakenError(f"{self.path} has changed since predict wrote it, so it was kept")
 
-    def write(self, content: bytes, record: Record) -> None:
-        found = self.inspect()
-        hashes = {"table": bytes_digest(content), "replaced": found[1] if found else ""}
-        with replacing(self._record_path) as partial:
-            partial.write_bytes(record.model_copy(update=hashes).model_dump_json().encode())
-        with replacing(self.path) as partial:
-            partial.write_bytes(content)
+    @contextmanager
+    def writing(self, record: Record) -> Iterator[IO[str]]:
+        """A stream that becomes the table. `record` is saved as it stands when the block ends."""
+        with replacing(self.path) as table:
+            with table.open("w", encoding="utf-8", newline="") as stream:
+                yield stream
+            found = self.inspect()
+            hashes = {"table": file_digest(table), "replaced": found[1] if found else ""}
+            with replacing(self._record_path) as partial:
+                partial.write_bytes(record.model_copy(update=hashes).model_dump_json().encode())

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from weebill.audio.decode import array_blocks, probe, read_blocks
+from weebill.audio.decode import AudioInfo, Samples, array_blocks, probe, read_blocks
 from weebill.audio.frontend import feature_blocks
 from weebill.audio.sound import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from weebill.errors import WeebillError
 from weebill.inference.bundle import Bundle
-from weebill.inference.events import decode_events
+from weebill.inference.events import event_pieces
 from weebill.inference.pooling import pool_blocks, probability
 from weebill.inference.runner import Detector
 from weebill.parallel import read_ahead
 from weebill.phrases import file_text, nearest
 
-__all__ = ["Prediction", "choose_thresholds", "predict", "predict_file"]
+__all__ = ["Listening", "Prediction", "choose_thresholds", "listen_to", "predict"]
 
 _FRAMES_KEPT = 4096
 
@@ -74,33 +74,56 @@ def choose_thresholds(
     }
 
 
-def _predict(
-    samples: Iterator[NDArray[np.float32]],
-    detector: Detector,
-    thresholds: dict[str, float],
-    file: str,
-    seconds: float,
-    nyquist: float,
-) -> Prediction:
-    bundle = detector.bundle
-    score = _RunningScore(bundle)
-    frames = detector.frame_blocks(feature_blocks(read_ahead(samples), bundle.audio))
-    events = decode_events(map(score.add, frames), bundle, file, seconds, thresholds)
-    if nyquist < bundle.audio.high:
-        # A call placed wholly where the recording holds nothing is no call.
-        events = events[~(events["low"] >= nyquist)].reset_index(drop=True)
-        events["high"] = events["high"].clip(upper=nyquist)
-    scores = dict(zip(bundle.labels, score.total(), strict=True))
-    return Prediction(events, {label: scores[label] for label in thresholds}, seconds)
+class Listening:
+    """One pass over a recording. Its `scores` are known once its `pieces` have been taken."""
+
+    def __init__(
+        self,
+        samples: Iterator[Samples],
+        detector: Detector,
+        thresholds: dict[str, float],
+        file: str,
+        info: AudioInfo,
+    ) -> None:
+        self.seconds, self._nyquist = info.seconds, info.rate / 2
+        self._bundle, self._labels = detector.bundle, list(thresholds)
+        self._score = _RunningScore(self._bundle)
+        frames = detector.frame_blocks(feature_blocks(read_ahead(samples), self._bundle.audio))
+        self._pieces = event_pieces(
+            map(self._score.add, frames),
+            self._bundle,
+            file,
+            info.seconds,
+            thresholds,
+            detector.lowest_output,
+        )
+        self.calls = 0
+
+    def pieces(self) -> Iterator[pd.DataFrame]:
+        """The events in order of time, in one table or more of bounded size."""
+        for events in self._pieces:
+            heard = self._in_band(events) if self._nyquist < self._bundle.audio.high else events
+            self.calls += len(heard)
+            yield heard
+
+    def _in_band(self, events: pd.DataFrame) -> pd.DataFrame:
+        """A call placed wholly where the recording holds nothing is no call."""
+        events = events[~(events["low"] >= self._nyquist)]
+        return events.assign(high=events["high"].clip(upper=self._nyquist))
+
+    def scores(self) -> dict[str, float]:
+        scores = dict(zip(self._bundle.labels, self._score.total(), strict=True))
+        return {label: scores[label] for label in self._labels}
+
+    def whole(self) -> Prediction:
+        events = pd.concat(list(self.pieces()), ignore_index=True)
+        return Prediction(events, self.scores(), self.seconds)
 
 
-def predict_file(
-    path: Path, name: str, detector: Detector, thresholds: dict[str, float]
-) -> Prediction:
-    """Run a loaded bundle over a recording, which its events call `name`."""
-    info = probe(path)
+def listen_to(path: Path, name: str, detector: Detector, thresholds: dict[str, float]) -> Listening:
+    """Start a loaded bundle on a recording, which its events call `name`."""
     samples = read_blocks(path, detector.bundle.audio.rate)
-    return _predict(samples, detector, thresholds, file_text(name), info.seconds, info.rate / 2)
+    return Listening(samples, detector, thresholds, file_text(name), probe(path))
 
 
 def _frames_by_channels(audio: ArrayLike) -> NDArray[Any]:
@@ -136,9 +159,10 @@ def predict(
     if isinstance(audio, str | os.PathLike):
         if rate is not None:
             raise WeebillError("`rate` is for arrays: a file states its own")
-        return predict_file(Path(audio), Path(audio).name, detector, thresholds)
+        return listen_to(Path(audio), Path(audio).name, detector, thresholds).whole()
     if rate is None or not MIN_RATE <= rate <= MAX_RATE:
         raise WeebillError(f"an array needs its `rate`, {MIN_RATE} to {MAX_RATE:,} Hz, not {rate}")
     samples = _frames_by_channels(audio)
     blocks = array_blocks(samples, rate, detector.bundle.audio.rate)
-    return _predict(blocks, detector, thresholds, "", len(samples) / rate, rate / 2)
+    info = AudioInfo(rate, samples.shape[1], len(samples) / rate)
+    return Listening(blocks, detector, thresholds, "", info).whole()

@@ -85,6 +85,7 @@ class Detector:
             (1, bundle.hop // bundle.stride, 1, bundle.width, np.int8),
         ]:
             raise WeebillError(f"{path} does not have the window and labels of {SETTINGS_FILE}")
+        self.lowest_output = float(self.runner.dequantize(np.array([-128, 127], np.int8)).min())
 
     def windows(self, feature_blocks: Iterable[Features]) -> Iterator[Features]:
         """The model's int8 inputs for a recording, each `[1, window, BANDS, 1]`."""
