@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from weebill.annotations.cells import in_arrow, is_filled
 from weebill.annotations.numbers import is_number, parse_numbers
 from weebill.annotations.tables import normal_header
 from weebill.errors import WeebillError
@@ -89,10 +91,11 @@ def _spellings(measure: str) -> dict[str, float]:
 
 def measures(headers: Collection[str]) -> dict[str, Measure]:
     """Those of start, end, duration, offset, low, high and score that the table has."""
-    found = {}
+    found, headers = {}, set(headers)
     for measure in _MEASURES:
         spellings = _spellings(measure)
-        if header := next((name for name in spellings if name in headers), None):
+        if present := spellings.keys() & headers:
+            header = next(name for name in spellings if name in present)
             found[measure] = Measure(header, spellings[header])
     if "start" in found and found["start"].header.startswith("onset"):
         # Beside an onset, an offset is an end. Alone, as Kaleidoscope writes it, it is a start.
@@ -144,8 +147,17 @@ def usual_header(header: str) -> str:
     return _BY_LETTERS.get(normal.replace("_", ""), normal)
 
 
+def _present(table: pd.DataFrame, names: list[str]) -> list[str]:
+    headers = set(table.columns.tolist())
+    return [name for name in names if name in headers]
+
+
+def _first_filled(table: pd.DataFrame, names: list[str]) -> str | None:
+    return next((name for name in names if is_filled(table[name]).any()), None)
+
+
 def file_column(table: pd.DataFrame) -> str | None:
-    return next((name for name in _FILES if name in table and table[name].any()), None)
+    return _first_filled(table, _present(table, _FILES))
 
 
 def label_column(table: pd.DataFrame, wanted: str | None, path: Path) -> str | None:
@@ -163,8 +175,8 @@ def label_column(table: pd.DataFrame, wanted: str | None, path: Path) -> str | N
                 f"Its columns are: {', '.join(table.columns)}."
             )
         return usual_header(wanted)
-    who, kind = ([name for name in names if name in table] for names in (_WHO, _KIND))
-    chosen = next((name for name in who or kind if table[name].any()), None)
+    who, kind = _present(table, _WHO), _present(table, _KIND)
+    chosen = _first_filled(table, who or kind)
     if chosen is None:
         if others := [name for name in table.columns if _may_hold_labels(table[name])]:
             _log_once(
@@ -183,9 +195,9 @@ def label_column(table: pd.DataFrame, wanted: str | None, path: Path) -> str | N
 
 def holds_scores(cells: "pd.Series[str]") -> bool:
     """People note their own confidence too, in words or whole grades."""
-    filled = cells[cells != ""]
     pattern = r"-?\d[\d.,eE+-]*|[.,]\d+" if cells.name == "score" else r"-?\d*[.,]\d[\deE+-]*"
-    if filled.empty or filled.str.fullmatch(pattern).any():
+    matches = pc.match_substring_regex(in_arrow(cells), f"^(?:{pattern})$")
+    if pc.any(matches).as_py() or not is_filled(cells).any():
         return True
     _log_once(logging.INFO, f"The column {cells.name} holds grades, not a detector's scores.")
     return False

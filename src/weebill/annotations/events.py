@@ -12,6 +12,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from weebill.annotations.cells import TEXT, is_filled
 
 __all__ = [
     "COLUMNS",
@@ -20,6 +24,7 @@ __all__ = [
     "clean_label",
     "common_spellings",
     "count_odd_boxes",
+    "have_no_area",
     "make_events",
 ]
 
@@ -57,14 +62,18 @@ def make_events(**columns: Any) -> pd.DataFrame:
     }
     lengths = (len(values) for values in given.values() if pd.api.types.is_list_like(values))
     index = pd.RangeIndex(next(lengths, 1 if "start" in given else 0))
-    return pd.DataFrame(
-        {
-            name: pd.Series(given.get(name, ""), index, dtype="str")
-            if name in _TEXT_COLUMNS
-            else pd.Series(given.get(name, np.nan), index, dtype="float64")
-            for name in COLUMNS
-        }
-    )
+    # Arrays, not Series: a survey has thousands of short tables.
+    arrays = {name: _column(name, given.get(name), len(index)) for name in COLUMNS}
+    return pd.DataFrame(arrays, index, copy=False)
+
+
+def _column(name: str, values: Any, rows: int) -> Any:
+    if name not in _TEXT_COLUMNS:
+        numbers = np.array(np.nan if values is None else values, np.float64)
+        return numbers if numbers.ndim else np.full(rows, numbers)
+    if pd.api.types.is_list_like(values):
+        return pd.array(values, TEXT)
+    return pd.array(pa.repeat(pa.scalar(values or "", pa.large_string()), rows), TEXT)
 
 
 def clean_label(label: str) -> str:
@@ -86,15 +95,20 @@ def common_spellings(labels: "pd.Series[str]") -> dict[str, str]:
     return {label: spelling for label, spelling in spellings.items() if label != spelling}
 
 
+def have_no_area(boxes: "pd.DataFrame | Mapping[str, NDArray[np.float64]]") -> NDArray[np.bool_]:
+    start, end, low, high = (np.asarray(boxes[name]) for name in ("start", "end", "low", "high"))
+    return np.asarray((end <= start) | (high <= low))
+
+
 def count_odd_boxes(
-    events: pd.DataFrame, seconds: "Mapping[str, float] | pd.Series[float] | None" = None
+    events: pd.DataFrame, seconds: "Mapping[str, float] | pd.Series[float]"
 ) -> dict[str, int]:
     """How many boxes have `no_area`, have `no_label`, or run `past_the_end` of their recording."""
+    codes, files = events["file"].array.factorize()
+    lengths = np.array([seconds.get(file, np.nan) for file in files.tolist()], float)[codes]
     counts = {
-        "no_area": (events["end"] <= events["start"]) | (events["high"] <= events["low"]),
-        "no_label": events["label"] == "",
+        "no_area": have_no_area(events),
+        "no_label": ~is_filled(events["label"]),
+        "past_the_end": events["end"].to_numpy() > lengths + ROUNDING_SECONDS,
     }
-    if seconds is not None:
-        lengths = events["file"].map(pd.Series(seconds, dtype=float)).astype(float)
-        counts["past_the_end"] = events["end"] > lengths + ROUNDING_SECONDS
     return {kind: int(odd.sum()) for kind, odd in counts.items()}

@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from weebill.annotations.cells import in_arrow
 from weebill.errors import WeebillError
 
 __all__ = ["bad_cell", "is_number", "parse_numbers"]
 
 _BLANK = ["", "-", "na", "n/a", "nan", "null", "none", "undefined"]
+_EMPTY, _NULL = (pa.scalar(value, pa.large_string()) for value in ("", None))
 # `1,234` and `1.234` fit both patterns, so the table's other numbers must tell which is meant.
 _PATTERNS = {
     mark: rf"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
@@ -57,8 +59,8 @@ def parse_numbers(
 
 
 def _floats(cells: "pd.Series[str]") -> NDArray[np.float64]:
-    text = pa.array(cells, pa.large_string())
-    filled = pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.large_string()), text)
+    text = in_arrow(cells)
+    filled = pc.if_else(pc.equal(text, _EMPTY), _NULL, text)
     return np.asarray(pc.cast(filled, pa.float64()), np.float64)
 
 

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from weebill.annotations.events import Annotations, clean_label, count_odd_boxes
+from weebill.annotations.cells import in_arrow
+from weebill.annotations.events import Annotations, clean_label, have_no_area, make_events
 from weebill.annotations.tables import normal_header, read_text
 from weebill.annotations.text import SecondColumn, holds_annotations, parse_annotations
 from weebill.errors import WeebillError
@@ -35,7 +38,10 @@ _TABLE_ENDING = re.compile(
     r"|[._](detections|annotations?|labels?))?\.(txt|csv|tsv|mat)$",
     re.IGNORECASE,
 )
+_NUMBERS = ("start", "end", "low", "high", "score")
 _LARGEST_VALUE = 1e12
+
+Hertz = NDArray[np.float64]
 
 
 def recording_name(table: Path) -> str:
@@ -71,18 +77,22 @@ def read_annotations(
     else:
         with np.errstate(over="ignore", invalid="ignore"):
             found = parse_annotations(read_text(path), path, label_column, second_column)
-    if (found.events.select_dtypes("number").abs() > _LARGEST_VALUE).any(axis=None):
+    values = {name: found.events[name].to_numpy() for name in _NUMBERS}
+    if any((np.abs(column) > _LARGEST_VALUE).any() for column in values.values()):
         raise WeebillError(f"{path} has a time, frequency or score that no recording can have.")
 
-    events = _with_clean_labels(_with_ordered_bands(found.events, path), path)
-    if not found.files:
-        found = replace(found, files=[recording_name(path)])
-        events = events.assign(file=pd.Series(found.files[0], events.index, dtype="str"))
-    if flat := count_odd_boxes(events)["no_area"]:
+    values["low"], values["high"] = _ordered_bands(values["low"], values["high"], path)
+    events = make_events(
+        **values,
+        file=found.events["file"] if found.files else recording_name(path),
+        label=_clean_labels(found.events["label"], path),
+    )
+    if flat := int(have_no_area(values).sum()):
         log.warning("%s: %d of its boxes have no area.", path, flat)
     # An empty label track or CSV has no score to give it away, so its name does.
     named_so = events.empty and path.stem.lower().endswith((".detections", ".birdnet.results"))
-    return replace(found, events=events, from_detector=found.from_detector or named_so)
+    files = found.files or [recording_name(path)]
+    return replace(found, events=events, files=files, from_detector=found.from_detector or named_so)
 
 
 def read_events(
@@ -104,20 +114,17 @@ def cumulative_times_error(path: Path) -> WeebillError:
     )
 
 
-def _with_ordered_bands(events: pd.DataFrame, path: Path) -> pd.DataFrame:
-    first, second = events["low"].to_numpy(), events["high"].to_numpy()
+def _ordered_bands(first: Hertz, second: Hertz, path: Path) -> tuple[Hertz, Hertz]:
     low, high = np.minimum(first, second), np.maximum(first, second)
     # Audacity writes -1 for a frequency that is undefined; others write 0 for both.
     has_band = (low > -1) & (high > 0)
     if swapped := int(np.sum(has_band & (first > second))):
         log.warning("%s: swapped the low and high frequency of %d boxes.", path, swapped)
-    return events.assign(
-        low=np.where(has_band, np.maximum(low, 0), np.nan), high=np.where(has_band, high, np.nan)
-    )
+    return np.where(has_band, np.maximum(low, 0), np.nan), np.where(has_band, high, np.nan)
 
 
-def _with_clean_labels(events: pd.DataFrame, path: Path) -> pd.DataFrame:
-    codes, written = pd.factorize(events["label"])
+def _clean_labels(cells: "pd.Series[str]", path: Path) -> "pd.Series[str]":
+    written = pc.unique(in_arrow(cells)).to_pylist()
     labels = [clean_label(label) for label in written]
     spellings = defaultdict(set)
     for label in labels:
@@ -128,4 +135,4 @@ def _with_clean_labels(events: pd.DataFrame, path: Path) -> pd.DataFrame:
             path,
             "; ".join(" and ".join(map(repr, group)) for group in alike[:5]),
         )
-    return events.assign(label=pd.Index(labels, dtype="str").take(codes).array)
+    return cells if labels == written else cells.map(dict(zip(written, labels, strict=True)))

@@ -12,8 +12,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from weebill.annotations.cells import TEXT
 from weebill.annotations.events import ROUNDING_SECONDS, Annotations
 from weebill.annotations.read import recording_name
 from weebill.errors import WeebillError
@@ -26,6 +28,7 @@ __all__ = [
     "base_name",
     "may_be_one_recording",
     "name_parts",
+    "pair_names",
     "pair_recordings",
 ]
 
@@ -114,9 +117,9 @@ class Paired:
     missing: dict[str, int]
 
 
-def pair_recordings(annotations: Annotations, table: Path, recordings: Recordings) -> Paired:
-    """Put the events of `read_annotations(table)` on their recordings, in each one's own time."""
-    found = {name: recordings.find(name, table) for name in annotations.files}
+def pair_names(files: list[str], table: Path, recordings: Recordings) -> dict[str, str]:
+    """The recording that `table` means by each of its `files`, for those that are there."""
+    found = {name: recordings.find(name, table) for name in files}
     own_name = recording_name(table)
     if list(found.values()) == [None] or list(found) == [own_name]:
         # A recording may have been renamed along with its table, or itself end in `_labels`.
@@ -124,11 +127,21 @@ def pair_recordings(annotations: Annotations, table: Path, recordings: Recording
         found = dict.fromkeys(found, next(filter(None, guesses), None))
     paths = {name: path for name, path in found.items() if path is not None}
     _check_distinct(paths, table)
-    counts = annotations.events["file"].value_counts()
-    missing = {name: int(counts.get(name, 0)) for name in found if name not in paths}
+    return paths
 
-    events = annotations.events[annotations.events["file"].isin(list(paths))]
-    events = events.assign(file=events["file"].map(paths).astype("str")).reset_index(drop=True)
+
+def pair_recordings(annotations: Annotations, table: Path, recordings: Recordings) -> Paired:
+    """Put the events of `read_annotations(table)` on their recordings, in each one's own time."""
+    paths = pair_names(annotations.files, table, recordings)
+    events = annotations.events
+    codes, written = events["file"].array.factorize()
+    names = written.tolist()
+    counts = dict(zip(names, np.bincount(codes).tolist(), strict=True))
+    missing = {name: counts.get(name, 0) for name in annotations.files if name not in paths}
+
+    events = events.assign(file=pd.array([paths.get(name) for name in names], TEXT).take(codes))
+    if not paths.keys() >= counts.keys():
+        events = events.dropna(subset="file", ignore_index=True)
     if annotations.cumulative and paths:
         if missing:
             raise _unknown_offsets(table, f"{next(iter(missing))!r} is not among the recordings")

@@ -11,6 +11,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -20,9 +21,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from bs4.dammit import UnicodeDammit
 from numpy.typing import NDArray
 
+from weebill.annotations.cells import TEXT
 from weebill.errors import WeebillError
 from weebill.files import replacing
 
@@ -74,6 +75,7 @@ class Layout:
     skipped_lines: int
 
 
+@lru_cache(1024)
 def normal_header(name: str) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
@@ -89,6 +91,8 @@ def check_size(path: Path) -> None:
 
 def read_text(path: Path, *, head_only: bool = False) -> str:
     """The file's text, from UTF-8, UTF-16 with its mark, or Windows' Western code page."""
+    from bs4.dammit import UnicodeDammit  # Slow to import, and `predict` only writes.
+
     if not head_only:
         check_size(path)
     with path.open("rb") as stream:
@@ -157,14 +161,17 @@ def parse_table(text: str, layout: Layout, path: Path) -> pd.DataFrame:
     _check_shape(text, layout, path)
     lines, columns = _regular_cells(text, layout) or _any_cells(text, layout, path)
     has_symbols = layout.separator == "\t" and any(mark in text for mark in _SYMBOLS.values())
-    table = pd.DataFrame(
-        {position: _plain(columns.pop(0), has_symbols) for position in range(len(layout.names))}
+    undo = partial(_plain, has_symbols=has_symbols, has_apostrophes="'" in text)
+    names = undo(pa.chunked_array([layout.names], pa.large_string())).tolist()
+    kept = {}
+    for position, name in enumerate(names):
+        cells = undo(columns.pop(0))
+        if name or cells.any():
+            kept[position] = cells
+    table = pd.DataFrame(kept, pd.Index(lines, dtype="int64", name="line"), copy=False)
+    table.columns = pd.Index(
+        [names[position] or f"column {position + 1}" for position in kept], dtype=TEXT
     )
-    table.index = pd.Index(lines, dtype="int64", name="line")
-    names = _plain(pa.chunked_array([layout.names], pa.large_string()), has_symbols)
-    keep = [position for position, name in enumerate(names) if name or table[position].any()]
-    table = table[keep]
-    table.columns = pd.Index([names[position] or f"column {position + 1}" for position in keep])
     return table
 
 
@@ -251,15 +258,15 @@ def _rows(text: str, layout: Layout, path: Path, lines: list[int]) -> Iterator[l
         ) from error
 
 
-def _plain(cells: pa.ChunkedArray, has_symbols: bool) -> "pd.Series[str]":
+def _plain(cells: pa.ChunkedArray, has_symbols: bool, has_apostrophes: bool) -> Any:
     """Undo what `write_table` does to keep text safe."""
     cells = pc.utf8_trim(cells, " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
-    if pc.any(pc.starts_with(cells, "'")).as_py():
+    if has_apostrophes and pc.any(pc.starts_with(cells, "'")).as_py():
         cells = pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1")
     if has_symbols:
         for character, symbol in _SYMBOLS.items():
             cells = pc.replace_substring(cells, symbol, character)
-    return pd.Series(cells, dtype="str")
+    return pd.array(cells, TEXT)
 
 
 def _safe(cell: str, separator: str) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from weebill.annotations import columns
+from weebill.annotations.cells import TEXT, is_filled
 from weebill.annotations.events import ROUNDING_SECONDS, Annotations, make_events
 from weebill.annotations.numbers import bad_cell, is_number, parse_numbers
 from weebill.annotations.tables import (
@@ -96,12 +97,13 @@ def _from_track(
     table: pd.DataFrame, path: Path, layout: Layout, second_column: SecondColumn | None
 ) -> Annotations:
     """Audacity's labels. A line that starts with a backslash has the band of the label above."""
-    is_band = (table["start"] == "\\").to_numpy()
-    calls = table[~is_band]
+    is_band = np.asarray(table["start"].array == "\\")
+    calls = table[~is_band] if is_band.any() else table
     bands = np.full((len(calls), 2), np.nan)
-    bands[np.cumsum(~is_band)[is_band] - 1] = parse_numbers(
-        table[is_band].rename(columns={"end": "low", "label": "high"}), ["low", "high"], path
-    )
+    if is_band.any():
+        bands[np.cumsum(~is_band)[is_band] - 1] = parse_numbers(
+            table[is_band].rename(columns={"end": "low", "label": "high"}), ["low", "high"], path
+        )
     start, end = parse_numbers(calls, ["start", "end"], path, allow_blank=False).T
     from_audacity = layout.separator == "\t" or bool(is_band.any())
     if (second_column or _second_column(start, end, from_audacity, path)) == "duration":
@@ -138,9 +140,11 @@ def _check_order(
 
 
 def _from_table(table: pd.DataFrame, path: Path, wanted_label: str | None) -> Annotations:
-    table.columns = pd.Index([columns.usual_header(name) for name in table.columns])
-    table = table.loc[:, ~table.columns.duplicated()]
-    found = columns.measures(table.columns)
+    headers = [columns.usual_header(name) for name in table.columns.tolist()]
+    table.columns = pd.Index(headers, dtype=TEXT)
+    if len(set(headers)) < len(headers):
+        table = table.loc[:, ~table.columns.duplicated()]
+    found = columns.measures(headers)
     if "end" in found:
         found.pop("duration", None)
     if "score" in found and not columns.holds_scores(table[found["score"].header]):
@@ -149,36 +153,43 @@ def _from_table(table: pd.DataFrame, path: Path, wanted_label: str | None) -> An
     label_column = columns.label_column(table, wanted_label, path)
     if _ends_with_totals(table, label_column):
         table = table.iloc[:-1]
-    files = [file for file in table[file_column].unique() if file] if file_column else []
+    files = (
+        [file for file in table[file_column].array.unique().tolist() if file] if file_column else []
+    )
 
     # A row with a file and nothing else says that the recording has no calls.
     filled = [found["start"].header, found.get("end", found.get("duration", found["start"])).header]
-    table = table[(table[filled + ([label_column] if label_column else [])] != "").any(axis=1)]
+    filled += [label_column] if label_column else []
+    if not (is_call := np.any([is_filled(table[name]) for name in filled], axis=0)).all():
+        table = table[is_call]
 
+    boxes = _boxes(table, found, path)
     events = make_events(
-        **_boxes(table, found, path),
+        **boxes,
         file=table[file_column] if file_column else "",
         label=table[label_column] if label_column else "",
     )
-    if file_column and (events["file"] == "").any():
-        raise bad_cell(path, table[file_column], events["file"] == "", "names no recording")
-    if "view" in table or "selection" in table:
-        # Raven lists a selection once for each view.
-        selection = table["selection"].array if "selection" in table else ""
+    if file_column and not (named := is_filled(table[file_column])).all():
+        raise bad_cell(path, table[file_column], ~named, "names no recording")
+    # Raven lists a selection once for each view.
+    may_repeat = not table["selection"].is_unique if "selection" in headers else "view" in headers
+    if may_repeat:
+        selection = table["selection"].array if "selection" in headers else ""
         events = events[~events.assign(selection=selection).duplicated()].reset_index(drop=True)
-    has_scores = "score" in found and bool(events["score"].notna().any())
+    has_scores = "score" in found and not np.isnan(boxes["score"]).all()
     return Annotations(
         events,
         files,
         from_detector=has_scores or ("score" in found and events.empty and "view" in table),
         cumulative=file_column in columns.RAVEN_FILES
         and "offset" not in found
+        and len(files) > 1
         and _follow_one_another(events),
     )
 
 
 def _ends_with_totals(table: pd.DataFrame, label_column: str | None) -> bool:
-    if len(table) < 2 or normal_header(table.iloc[-1].iloc[0]) not in ("total", "totals", "sum"):
+    if len(table) < 2 or normal_header(table.iat[-1, 0]) not in ("total", "totals", "sum"):
         return False
     return not (label_column and table[label_column].iloc[-1])
 
@@ -201,9 +212,9 @@ def _boxes(
         # Raven rounds the offset harder than the times, so in the first file those are kept.
         moved = np.abs(start - offset) > ROUNDING_SECONDS
         if (
-            not columns.file_column(table)
-            and len(start)
+            len(start)
             and np.ptp(start - offset) > _SAME_ORIGIN_SECONDS
+            and not columns.file_column(table)
         ):
             raise WeebillError(
                 f"{path} covers several recordings, as its File Offset shows, but does not name "

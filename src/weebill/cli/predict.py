@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from weebill.cli.startup import importing
+
 __all__ = ["predict"]
 
 SOME_SKIPPED = 3
@@ -57,7 +59,8 @@ def predict(
     if any recording was skipped. Set WEEBILL_SCHEDULER to a Dask scheduler's address to use its
     cluster.
     """
-    from weebill.inference.archive import predict_archive
+    with importing():
+        from weebill.inference.archive import predict_archive
 
     summary = predict_archive(
         audio, model, out, format=format, scores=scores, threshold=threshold, labels=labels

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from weebill.cli.startup import importing
 from weebill.cli.table_options import table_options
 
 __all__ = ["boxes"]
@@ -85,11 +86,12 @@ def boxes(as_json: bool, out: Path | None, date: bool, **options: Any) -> None:
     """Score detections call by call: precision, recall, F1, AP, mAP and confusion."""
     from dataclasses import replace
 
-    from weebill.files import metrics_json
-    from weebill.report.box_files import Origin, full_metrics, scores_text, write_box_files
-    from weebill.scoring.box_pairing import Choice, pair_sides
-    from weebill.scoring.box_sources import Reading, measure_audio, read_side
-    from weebill.scoring.boxes import score_boxes
+    with importing():
+        from weebill.files import metrics_json
+        from weebill.report.box_files import Origin, full_metrics, scores_text, write_box_files
+        from weebill.scoring.box_pairing import Choice, pair_sides
+        from weebill.scoring.box_sources import Reading, measure_audio, read_side
+        from weebill.scoring.boxes import score_boxes
 
     if date and not out:
         raise click.UsageError("--date names the files of --out, so give --out too.")

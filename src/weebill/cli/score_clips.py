@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from weebill.cli.startup import importing
+
 __all__ = ["clips"]
 
 _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -23,10 +25,11 @@ _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 def clips(truth: Path, scores: Path, split: str | None, resamples: int, as_json: bool) -> None:
     """Score clip by clip, as BirdSet does: cmAP, AUROC and top-1 accuracy."""
-    from weebill.files import metrics_json
-    from weebill.report.clip_text import clip_metrics, clip_text, pairing_warnings
-    from weebill.scoring.clip_summary import summarise_clips
-    from weebill.scoring.clip_tables import pair_clips
+    with importing():
+        from weebill.files import metrics_json
+        from weebill.report.clip_text import clip_metrics, clip_text, pairing_warnings
+        from weebill.scoring.clip_summary import summarise_clips
+        from weebill.scoring.clip_tables import pair_clips
 
     paired = pair_clips(truth, scores, split)
     summary = summarise_clips(

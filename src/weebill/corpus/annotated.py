@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from weebill.annotations.columns import file_column, has_times
-from weebill.annotations.events import Annotations, make_events
+from weebill.annotations.events import Annotations
 from weebill.annotations.numbers import bad_cell, parse_numbers
 from weebill.annotations.read import is_annotation_file, read_annotations
-from weebill.annotations.recordings import Paired, Recordings, pair_recordings
+from weebill.annotations.recordings import Recordings, pair_names, pair_recordings
 from weebill.annotations.tables import (
     find_layout,
     normal_header,
@@ -56,14 +56,9 @@ def truth_tables(
             continue
         found = read_truth(source, path)
         # An empty notes.txt is no table, and must not make class folders look annotated.
-        if found and (len(found.events) or _pair(found, path, finder).files):
+        if found and (len(found.events) or pair_names(found.files, path, finder)):
             tables[path] = found
     return tables
-
-
-def _pair(found: Annotations, path: Path, finder: Recordings) -> Paired:
-    """Pairs names alone, which needs no lengths."""
-    return pair_recordings(Annotations(make_events(), found.files), path, finder)
 
 
 def read_annotated(
@@ -73,7 +68,11 @@ def read_annotated(
     audio: Sequence[Path],
 ) -> None:
     finder = Recordings(dict.fromkeys(audio, 0.0))
-    spoken_of = {file for path in tables for file in _pair(tables[path], path, finder).files}
+    spoken_of = {
+        file
+        for path, found in tables.items()
+        for file in pair_names(found.files, path, finder).values()
+    }
     for path in span_tables:
         spoken_of |= _read_spans(source, path, finder)
     groups = _groups(source, tables, finder)
