@@ -28,7 +28,8 @@ STACK_PAINT = b"\xa5"
 RETURN = FLASH + REGION_BYTES - 4
 # An application's DMA hands over about this many samples at a time.
 BLOCK = 1024
-CALL_LIMIT_SECONDS = 60
+# Not a time: a laptop that slept meanwhile would fail a sound model, and DVC would keep that.
+MOST_INSTRUCTIONS_A_CALL = 10**9
 
 CPU_MODELS = {
     "cortex-m4": arm.UC_CPU_ARM_CORTEX_M4,
@@ -159,11 +160,11 @@ class Chip:
         cpu.reg_write(arm.UC_ARM_REG_SP, STACK + STACK_BYTES)
         cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | 1)
         try:
-            cpu.emu_start(self._symbols[function], RETURN, CALL_LIMIT_SECONDS * uc.UC_SECOND_SCALE)
+            cpu.emu_start(self._symbols[function], RETURN, count=MOST_INSTRUCTIONS_A_CALL)
         except UcError as error:
             raise ChipFaultError(f"the emulated chip crashed: {error}") from error
         if cpu.reg_read(arm.UC_ARM_REG_PC) != RETURN:
-            raise ChipFaultError(f"the emulated chip hung for {CALL_LIMIT_SECONDS} s")
+            raise ChipFaultError("the emulated chip hung")
         if status := cpu.reg_read(arm.UC_ARM_REG_R0):
             raise ChipFaultError(f"the library returned the status {status} on the emulated chip")
         (end,) = struct.unpack("<I", cpu.mem_read(log_pointer, 4))
