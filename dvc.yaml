@@ -106,6 +106,7 @@ stages:
     metrics:
       - metrics/scores.json: {cache: false}
       - metrics/validation.json: {cache: false}
+      - metrics/chance.json: {cache: false}
 
   detect:
     desc: Events on the test split, their box scores, and recall and false alarms at the thresholds.
@@ -133,6 +134,7 @@ stages:
       - data/features
       - models/bundle
       - metrics/parity.json
+      - metrics/chance.json
     params: [deploy]
     outs: [models/stedgeai]
     metrics:
@@ -148,6 +150,7 @@ stages:
       - models/bundle
       - models/frames/int8
       - metrics/parity.json
+      - metrics/chance.json
     params: [deploy.board]
     outs: [models/firmware]
     metrics:

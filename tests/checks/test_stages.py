@@ -18,7 +18,7 @@ from weebill.files import read_json
 from weebill.inference.bundle import load_bundle, model_digest, save_bundle
 from weebill.params.checks import ParityParams
 from weebill.params.load import Params
-from weebill.pipeline import evaluate, gate, parity
+from weebill.pipeline import evaluate, firmware, gate, parity
 from weebill.project import Project
 from weebill.report.verdict import judge_learning
 
@@ -42,6 +42,7 @@ def test_a_sound_model_passes_and_two_runs_give_the_same_bytes():
     assert metrics["parity"]["passed"]
     assert metrics["parity"]["cosine_p05"] > 0.99
     assert "reason" not in metrics["parity"]
+    assert metrics["chance"] == {"passed": True}
     files = {path: path.read_bytes() for path in project.metrics.rglob("*.*")}
     checked(project)
     assert files == {path: path.read_bytes() for path in files}
@@ -76,12 +77,15 @@ def test_a_constant_model_fails_though_it_equals_its_float_model():
         gate.run(project)
 
 
-def test_a_model_that_learned_nothing_passes_parity_and_fails_the_gate():
+def test_a_model_that_learned_nothing_passes_parity_gets_no_code_and_fails_the_gate():
     project, _ = make_run()
     relabel(project, lambda labels: labels[7:] + labels[:7])
     assert checked(project)["parity"]["passed"]
-    with pytest.raises(WeebillError, match="no better than chance"):
+    firmware.run(project)
+    assert list(project.firmware.iterdir()) == []
+    with pytest.raises(WeebillError, match="no better than chance") as failure:
         gate.run(project)
+    assert "firmware check" not in str(failure.value)
 
 
 @pytest.mark.parametrize(

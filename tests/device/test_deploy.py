@@ -56,7 +56,8 @@ def template(tmp_path_factory):
     random = np.random.default_rng(0)
     rows = ((f, [random.integers(-128, 128, (ROWS, BANDS))]) for f in recordings.index[:-1])
     write_store(folder / Project.features, rows, BANDS, np.int8)
-    write_metrics(folder / "metrics/parity.json", {"passed": True})
+    for check in ("parity", "chance"):
+        write_metrics(folder / f"metrics/{check}.json", {"passed": True})
     return folder
 
 
@@ -198,14 +199,15 @@ def test_a_cpu_board_with_core_1(st):
     assert code() == ["network.c", "network_data.c"]
 
 
-def test_a_model_that_failed_parity_is_never_built(st):
+@pytest.mark.parametrize("check", ["parity", "chance"])
+def test_a_model_that_failed_a_check_is_never_built(st, check):
     root = st()
     (Project.stedgeai / "generate").mkdir(parents=True)
     (Project.stedgeai / "generate/network.c").write_text("from an earlier model")
-    write_metrics(Path("metrics/parity.json"), {"passed": False})
+    write_metrics(Path(f"metrics/{check}.json"), {"passed": False})
     metrics = run(validate_on="board")
     assert (metrics["passed"], calls(root), code()) == (False, [], [])
-    assert "parity" in metrics["reason"]
+    assert check in metrics["reason"]
     assert metrics["weights_bytes"] > 0
 
 

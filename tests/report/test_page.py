@@ -174,6 +174,14 @@ def test_a_model_that_failed_parity_still_has_its_page(project):
     assert len(page.select(".gauge")) == 2
 
 
+def test_a_model_that_learned_nothing_is_not_blamed_on_sts_code(project):
+    amend(project, "validation", chance={"p_value": 0.5, "best_p_value": 0})
+    amend(project, "chance", passed=False)
+    deploy.run(project)
+    firmware.run(project)
+    assert texts(read(project), ".checks .failed b") == ["No better than chance", "No firmware"]
+
+
 def test_a_model_that_does_not_fit_overfills_its_gauge(project):
     reason = "It does not fit."
     amend(project, "deploy", ram_bytes=2 * 2816 * 1024, fits=False, passed=False, reason=reason)

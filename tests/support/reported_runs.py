@@ -96,7 +96,6 @@ def make_project(clips, timed=True, **sections):
     stored = RowStore(project.features)
     write_frames(project.float_frames, {file: detector.frames(stored[file]) for file in stored})
     parity.run(project)
-    deploy.run(project)
     same = Comparison(0, 1.0, 100, True, True, 3, 3, 3)
     trial = Trial(same, Counts(3_000_000, [2_000_000], 0), 80 * 1024, 16 * 1024, 512)
     write_metrics(
@@ -107,6 +106,7 @@ def make_project(clips, timed=True, **sections):
     for folder in (project.float_frames, project.int8_frames):
         write_frames(folder, frames)
     evaluate.run(project)
+    deploy.run(project)
     detect.run(project)
     return project
 

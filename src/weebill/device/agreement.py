@@ -37,7 +37,7 @@ class Agreement:
 
     @property
     def fault(self) -> str | None:
-        """The first limit that is passed, in words. NaN passes every limit."""
+        """The first limit that is broken, in words. NaN breaks every limit."""
         limits = {
             "cosine": (MIN_COSINE, math.inf),
             "nse": (MIN_NSE, math.inf),

@@ -7,7 +7,7 @@ totals: one core's flash, on-chip RAM alone, and on the N6 the RAM of ST's memor
 from dataclasses import dataclass
 from typing import Literal
 
-__all__ = ["BOARDS", "Board", "Core"]
+__all__ = ["BOARDS", "KIB", "Board", "Core"]
 
 Core = Literal["cortex-m4", "cortex-m7", "cortex-m33", "cortex-m55"]
 

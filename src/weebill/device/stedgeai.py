@@ -29,7 +29,7 @@ from weebill.device.reports import (
 from weebill.errors import WeebillError
 from weebill.files import replacing
 
-__all__ = ["RejectedError", "Stedgeai", "read_version"]
+__all__ = ["VERSION_SECONDS", "RejectedError", "Stedgeai", "read_version"]
 
 log = logging.getLogger(__name__)
 

@@ -25,17 +25,20 @@ def deploy_metrics(
     graph: Graph,
     row_seconds: float,
     hop: int,
-    parity_passed: bool,
+    refusal: str | None,
     deployment: "Deployment | None",
 ) -> dict[str, Any]:
-    """`hop` is the rows from one window to the next. `deployment` is None if ST's did not run."""
+    """`hop` is the rows from one window to the next, and `refusal` why no code may be made.
+
+    `deployment` is None if ST's tool did not run.
+    """
     board, footprint = BOARDS[params.board], measure(graph)
     memory = memory_on(board, footprint.weights_bytes, footprint.activations_bytes)
     shortage, fits_by = memory.shortage, "estimate"
     if deployment and (deployment.memory or deployment.shortage):
         memory, shortage, fits_by = deployment.memory or memory, deployment.shortage, "stedgeai"
     fault = deployment.fault if deployment else None
-    reason = _reason(params.board, parity_passed, shortage, fits_by, fault)
+    reason = refusal or _reason(params.board, shortage, fits_by, fault)
     validated_on = params.validate_on if deployment and deployment.agreement else "none"
     return {
         "passed": reason is None,
@@ -58,11 +61,7 @@ def deploy_metrics(
     }
 
 
-def _reason(
-    board: str, parity_passed: bool, shortage: str | None, fits_by: str, fault: str | None
-) -> str | None:
-    if not parity_passed:
-        return "The model failed parity, so no code was made from it."
+def _reason(board: str, shortage: str | None, fits_by: str, fault: str | None) -> str | None:
     if shortage:
         source = "our estimate" if fits_by == "estimate" else "ST's figures"
         return (

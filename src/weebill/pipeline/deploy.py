@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from weebill.device.boards import BOARDS
+from weebill.device.clearance import why_no_code
 from weebill.device.discovery import HOW_TO_GET, Installation, choose_stedgeai
 from weebill.device.graph import read_graph
 from weebill.device.npu import operators_off_npu
 from weebill.device.verdict import deploy_metrics
-from weebill.files import read_json, replacing_folder, write_metrics
+from weebill.files import replacing_folder, write_metrics
 from weebill.inference.bundle import load_bundle
 from weebill.project import Project
 
@@ -36,13 +37,13 @@ def run(project: Project) -> None:
     if BOARDS[params.board].npu:
         for operator in operators_off_npu(graph):
             log.warning("This operator would leave the NPU: %s", operator)
-    parity_passed = read_json(project.metrics / "parity.json")["passed"]
+    refusal = why_no_code(project.metrics)
     with replacing_folder(project.stedgeai) as out:
         deployment = None
-        if installation and parity_passed:
+        if installation and not refusal:
             deployment = _run_tool(project, installation, model_bytes, out)
         metrics = deploy_metrics(
-            params, graph, bundle.audio.row_seconds, bundle.hop, parity_passed, deployment
+            params, graph, bundle.audio.row_seconds, bundle.hop, refusal, deployment
         )
         if deployment and metrics["passed"] and metrics["npu_verified"] is False:
             (out / "NPU_NOT_VERIFIED.txt").write_text(f"{NOT_VERIFIED}\n", encoding="utf-8")

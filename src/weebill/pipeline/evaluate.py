@@ -18,6 +18,7 @@ from weebill.inference.bundle import load_bundle
 from weebill.inference.pooling import row_scores
 from weebill.phrases import some
 from weebill.project import Project
+from weebill.report.verdict import judge_learning
 from weebill.scoring.chance import chance_test
 from weebill.scoring.clip_summary import ClipSummary, summarise_clips
 from weebill.scoring.curves import mean_curves
@@ -59,6 +60,9 @@ def run(project: Project) -> None:
         ranked = RankedRows.of(corpus.labels, table, rows.truth, scores["int8"], rows.known)
         ranked.save(project.metrics / "rows" / f"{split}.npz")
         _log(f"synthetic {split}" if synthetic else split, summaries["int8"])
+    # Apart and with no figure, so that `deploy` and `firmware` rerun only if the answer changes.
+    learning = judge_learning(read_json(project.metrics / "validation.json"))
+    write_metrics(project.metrics / "chance.json", {"passed": not learning.failures})
 
 
 def _write_plots(

@@ -8,12 +8,13 @@ from typing import Any
 from weebill.corpus.index import Corpus
 from weebill.corpus.store import RowStore
 from weebill.device.boards import BOARDS
+from weebill.device.clearance import why_no_code
 from weebill.device.firmware.check import firmware_metrics, run_trial
 from weebill.device.firmware.emulator import ChipFaultError
 from weebill.device.firmware.generate import write_library
 from weebill.device.firmware.layers import UnsupportedModelError
 from weebill.device.firmware.take import held_out_take
-from weebill.files import read_json, replacing_folder, write_metrics
+from weebill.files import replacing_folder, write_metrics
 from weebill.inference.runner import Detector
 from weebill.project import Project
 
@@ -36,8 +37,8 @@ def run(project: Project) -> None:
 
 
 def _write_and_prove(project: Project, folder: Path) -> dict[str, Any]:
-    if not read_json(project.metrics / "parity.json")["passed"]:
-        return {"passed": False, "reason": "The model failed parity, so no firmware was made."}
+    if refusal := why_no_code(project.metrics):
+        return {"passed": False, "reason": refusal}
     board = project.params.deploy.board
     detector = Detector(project.bundle, reference_kernels=True)
     try:

@@ -62,12 +62,12 @@ def read_verdict(metrics: Path) -> Verdict:
     learning = judge_learning(read_json(metrics / "validation.json"))
     failures = list(learning.failures)
     parity = read_json(metrics / "parity.json")
-    if parity["passed"]:
+    if not parity["passed"]:
+        failures.append(_parity_failure(parity))
+    # Otherwise `deploy` and `firmware` fail for the same reason, which would only bury it.
+    if not failures:
         for stage in ("deploy", "firmware"):
             result = read_json(metrics / f"{stage}.json")
             if not result["passed"]:
                 failures.append(f"The {stage} check failed. {result['reason']}")
-    else:
-        # `deploy` and `firmware` then fail for the same reason, which would only bury it.
-        failures.append(_parity_failure(parity))
     return Verdict(tuple(failures), learning.doubts)

@@ -14,7 +14,7 @@ from weebill.audio.frontend import features_of
 from weebill.corpus.index import Corpus
 from weebill.corpus.store import RowStore, write_store
 from weebill.device.boards import BOARDS
-from weebill.device.firmware import generate
+from weebill.device.firmware import emulator, generate
 from weebill.device.firmware.take import EXCERPT_ROWS, held_out_take
 from weebill.errors import WeebillError
 from weebill.files import read_json, write_metrics
@@ -41,7 +41,8 @@ def project(tmp_path, monkeypatch):
     frames = [detector.frames(features_of(take / 32768, audio))]
     store = [("call", frames), ("quiet", frames)]
     write_store(Project.int8_frames, store, detector.bundle.width, np.float32)
-    write_metrics(Project.metrics / "parity.json", {"passed": True})
+    for check in ("parity", "chance"):
+        write_metrics(Project.metrics / f"{check}.json", {"passed": True})
     return Project(Params())
 
 
@@ -87,11 +88,12 @@ def test_the_take_is_the_audio_around_the_surest_frame(project):
     np.testing.assert_array_equal(take, expected)
 
 
-def test_a_model_that_failed_parity_gives_nothing(project):
+@pytest.mark.parametrize("check", ["parity", "chance"])
+def test_a_model_that_failed_a_check_gives_nothing(project, check):
     project.firmware.mkdir()
     (project.firmware / "weebill.h").touch()
-    write_metrics(project.metrics / "parity.json", {"passed": False})
-    assert_fails(project, "failed parity")
+    write_metrics(project.metrics / f"{check}.json", {"passed": False})
+    assert_fails(project, check)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +103,7 @@ def test_a_model_that_failed_parity_gives_nothing(project):
         ("weebill_layers.c", " + (biased >> 31)", " + 8", "differ from those of LiteRT"),
         ("weebill_decoder.c", "call->end = box[BOX_END]", "call->end = box[0]", "events differ"),
         ("weebill_engine_built_in.c", "*frames = engine->frame", "*frames = NULL", "crashed"),
+        ("weebill.c", "count -= taken;", "for (volatile int on = 1; on;) {}", "hung"),
     ],
 )
 def test_a_planted_fault_fails(project, tmp_path, monkeypatch, file, right, wrong, reason):
@@ -109,6 +112,7 @@ def test_a_planted_fault_fails(project, tmp_path, monkeypatch, file, right, wron
     assert right in source
     (library / file).write_text(source.replace(right, wrong))
     monkeypatch.setattr(generate, "LIBRARY", library)
+    monkeypatch.setattr(emulator, "MOST_INSTRUCTIONS_A_CALL", 10**7)
     assert_fails(project, reason)
     with pytest.raises(WeebillError, match=reason):
         run_gate(project)
