@@ -6,6 +6,7 @@ Its `Box` is [start s, low kHz, duration s, bandwidth kHz].
 import logging
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from matio.utils.matclass import MatlabOpaque
 from numpy.typing import NDArray
 
 from weebill.annotations.events import Annotations, make_events
+from weebill.annotations.mat_worker import read_apart
 from weebill.annotations.tables import check_size
 from weebill.errors import WeebillError
 from weebill.files import replacing
@@ -25,14 +27,19 @@ __all__ = ["box_matrix", "categorical", "cells", "read_calls", "save_mat", "tabl
 
 log = logging.getLogger(__name__)
 
+_LOAD = partial(matio.load_from_mat, variable_names=["Calls", "audiodata"])
+_BOX = [f"Box_{i}" for i in (1, 2, 3, 4)]
+# Past any recording's length in seconds, and its rate in Hz.
+_LARGEST_DETAIL = 1e9
+
 
 def read_calls(path: Path) -> Annotations | None:
     """None for a MAT-file that holds no `Calls`."""
     check_size(path)
     try:
+        variables = read_apart(_LOAD, path)
         with warnings.catch_warnings(action="ignore"):
-            variables = matio.load_from_mat(str(path), variable_names=["Calls", "audiodata"])
-        return _annotations(variables, path) if "Calls" in variables else None
+            return _annotations(variables, path) if "Calls" in variables else None
     # mat-io reports a damaged file as whatever went wrong inside it, and its `Calls` may hold
     # anything at all.
     except Exception as error:
@@ -53,15 +60,16 @@ def _annotations(variables: Mapping[str, Any], path: Path) -> Annotations:
         audio = [variables["audiodata"]] if "audiodata" in variables else []
     names = [str(_field(info, "Filename") or "") for info in audio]
     infos = {name: info for name, info in zip(names, audio, strict=True) if name}
-    seconds, rates = (
-        {name: float(value) for name, info in infos.items() if (value := _field(info, field))}
-        for field in ("Duration", "SampleRate")
-    )
+    seconds, rates = _details(infos, "Duration"), _details(infos, "SampleRate")
     files = list(infos)
     if calls.empty:
         return Annotations(make_events(), files, from_detector=True, seconds=seconds, rates=rates)
 
-    start, low, duration, width = calls[[f"Box_{i}" for i in (1, 2, 3, 4)]].to_numpy(float).T
+    if not set(_BOX) <= set(calls):
+        raise ValueError("its Calls have no Box of four numbers")
+    if "Audiodata" in calls and files and not all(names):
+        raise ValueError("some of its Calls name no recording")
+    start, low, duration, width = calls[_BOX].to_numpy(float).T
     if not (np.isfinite(start + duration).all() and (duration >= 0).all()):
         raise ValueError("a Box has no start, or a negative duration")
     events = make_events(
@@ -82,9 +90,16 @@ def _annotations(variables: Mapping[str, Any], path: Path) -> Annotations:
 
 
 def _struct_row(call: np.void) -> dict[str, Any]:
-    box = {f"Box_{i}": value for i, value in enumerate(call["Box"].ravel(), 1)}
-    names = {"Score", "Type", "Accept"}.intersection(call.dtype.names or ())
-    return box | {name: np.asarray(call[name]).ravel()[0] for name in names}
+    names = set(call.dtype.names or ())
+    row = dict(zip(_BOX, call["Box"].ravel(), strict=False))
+    row |= {name: np.ravel(call[name])[0] for name in names & {"Score", "Accept"}}
+    return row | ({"Type": _text(call["Type"])} if "Type" in names else {})
+
+
+def _details(infos: Mapping[str, NDArray[Any]], field: str) -> dict[str, float]:
+    """The boxes do not need these, so one that cannot be right is taken as not given."""
+    values = {name: float(_field(info, field) or 0) for name, info in infos.items()}
+    return {name: value for name, value in values.items() if 0 < value < _LARGEST_DETAIL}
 
 
 def _field(struct: NDArray[Any], name: str) -> Any:
@@ -126,10 +141,10 @@ def box_matrix(events: pd.DataFrame) -> NDArray[np.float64]:
 
 
 def save_mat(path: Path, variables: Mapping[str, Any]) -> None:
-    with replacing(path) as partial:
-        matio.save_to_mat(str(partial), dict(variables), version="v7")
+    with replacing(path) as unfinished:
+        matio.save_to_mat(str(unfinished), dict(variables), version="v7")
         # The header's text has the time of day, which would make equal results differ.
-        with partial.open("r+b") as stream:
+        with unfinished.open("r+b") as stream:
             stream.write(b"MATLAB 5.0 MAT-file, written by Weebill".ljust(116))
 
 

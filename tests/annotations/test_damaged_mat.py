@@ -1,0 +1,84 @@
+"""What fuzzing found in the reader of MAT-files."""
+
+import os
+import struct
+import time
+
+import matio
+import numpy as np
+import psutil
+import pytest
+
+from weebill.annotations import mat_worker
+from weebill.annotations.matlab import table
+from weebill.annotations.read import read_annotations
+from weebill.errors import WeebillError
+
+BOX = np.array([[1.0, 40, 0.5, 20]])
+
+
+def structs(**fields):
+    rows = list(zip(*fields.values(), strict=True))
+    return np.array(rows, [(name, object) for name in fields]).reshape(-1, 1)
+
+
+@pytest.fixture
+def mat(tmp_path):
+    def save(**variables):
+        matio.save_to_mat(str(tmp_path / "a.mat"), variables, "v7", do_compression=False)
+        return tmp_path / "a.mat"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        # The type of the Box's numbers, which mat-io looks up in C with no check.
+        (struct.pack("<II", 9, 32), struct.pack("<II", 0, 32), "crashed the reader"),
+        # The shape of Calls, for which it makes room before it reads any.
+        (struct.pack("<4I", 5, 8, 1, 1), struct.pack("<4I", 5, 8, 2**28, 1), "unpacks to over"),
+    ],
+)
+def test_one_wrong_number_is_refused_and_the_next_file_is_read(mat, capfd, right, wrong, cause):
+    path = mat(Calls=structs(Box=[BOX]))
+    sound = path.read_bytes()
+    path.write_bytes(sound.replace(right, wrong, 1))
+    with pytest.raises(WeebillError, match=f"a.mat cannot be read.*{cause}"):
+        read_annotations(path)
+    assert capfd.readouterr().err == ""
+    path.write_bytes(sound)
+    assert len(read_annotations(path).events) == 1
+
+
+def test_a_reader_that_never_ends_is_ended(mat, monkeypatch):
+    path = mat(x=BOX)
+    worker = mat_worker.read_apart(lambda _: os.getpid(), path)
+    monkeypatch.setattr(mat_worker, "SECONDS", 0.1)
+    with pytest.raises(ValueError, match="takes over"):
+        mat_worker.read_apart(lambda _: time.sleep(3600), path)
+    assert not psutil.pid_exists(worker)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1.0, 1e308])
+def test_an_impossible_length_or_rate_is_not_given(mat, value):
+    audio = structs(Filename=["a.wav"], Duration=[value], SampleRate=[value])
+    found = read_annotations(mat(Calls=table(1, Box=BOX), audiodata=audio))
+    assert (found.files, len(found.events), found.seconds, found.rates) == (["a.wav"], 1, {}, {})
+
+
+def test_a_struct_with_an_empty_type_has_no_label(mat):
+    found = read_annotations(mat(Calls=structs(Box=[BOX, BOX], Type=["USV", ""])))
+    assert found.events["label"].tolist() == ["USV", ""]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"Box": np.ones((2, 3))}, "no Box of four numbers"),
+        ({"Box": np.ones((2, 4)), "Audiodata": structs(Filename=["a.wav", ""])}, "no recording"),
+    ],
+)
+def test_faulty_calls_name_the_cause(mat, columns, cause):
+    with pytest.raises(WeebillError, match=cause):
+        read_annotations(mat(Calls=table(2, **columns)))
