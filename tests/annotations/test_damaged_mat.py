@@ -8,10 +8,12 @@ import matio
 import numpy as np
 import psutil
 import pytest
+from matio.utils.matclass import MatlabOpaque
 
 from weebill.annotations import mat_worker
 from weebill.annotations.matlab import table
 from weebill.annotations.read import read_annotations
+from weebill.annotations.write import write_events
 from weebill.errors import WeebillError
 
 BOX = np.array([[1.0, 40, 0.5, 20]])
@@ -67,15 +69,22 @@ def test_an_impossible_length_or_rate_is_not_given(mat, value):
     assert (found.files, len(found.events), found.seconds, found.rates) == (["a.wav"], 1, {}, {})
 
 
-def test_a_struct_with_an_empty_type_has_no_label(mat):
-    found = read_annotations(mat(Calls=structs(Box=[BOX, BOX], Type=["USV", ""])))
-    assert found.events["label"].tolist() == ["USV", ""]
+def test_a_type_may_be_empty_or_a_number(mat):
+    found = read_annotations(mat(Calls=structs(Box=[BOX] * 3, Type=["USV", "", 3.0])))
+    assert found.events["label"].tolist() == ["USV", "", "3"]
+
+
+def test_a_persons_boxes_are_still_truth_in_another_format(mat, tmp_path):
+    events = read_annotations(mat(Calls=table(1, Box=BOX, Score=np.ones((1, 1))))).events
+    write_events(events, tmp_path / "a.txt", "raven")
+    assert not read_annotations(tmp_path / "a.txt").from_detector
 
 
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [
         ({"Box": np.ones((2, 3))}, "no Box of four numbers"),
+        ({"Box": np.ones((2, 4)), "Type": MatlabOpaque({}, "unknown")}, "neither text nor"),
         ({"Box": np.ones((2, 4)), "Audiodata": structs(Filename=["a.wav", ""])}, "no recording"),
     ],
 )

@@ -3,7 +3,7 @@
     python tests/fuzz/matlab.py /tmp/seeds -max_total_time=600
 
 It fills the folder with small files of every form. Any bytes must give a `WeebillError`, or events
-that are in order and can be written again. A crash of mat-io's process is no finding.
+that are in order, on named recordings. A crash of mat-io's process is no finding.
 """
 
 import logging
@@ -93,7 +93,7 @@ def check(data, path):
 if __name__ == "__main__":
     logging.disable()
     warnings.simplefilter("error")
-    mat_worker.SECONDS, mat_worker.MEMORY_BYTES = 5, 2**26
+    mat_worker.SECONDS, mat_worker.MEMORY_BYTES = 5, 2**24
     seeds = Path(sys.argv[1])
     seeds.mkdir(exist_ok=True)
     for number in range(30):

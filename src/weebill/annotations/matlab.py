@@ -81,8 +81,10 @@ def _annotations(variables: Mapping[str, Any], path: Path) -> Annotations:
         label=[_text(label) for label in calls["Type"]] if "Type" in calls else "",
         score=calls["Score"].to_numpy(float) if "Score" in calls else np.nan,
     )
-    # A box that a person drew has a score of 1.
+    # A box that a person drew has a score of 1. In another format that would mark a detector's.
     from_detector = bool((events["score"].dropna() != 1).any())
+    if not from_detector:
+        events["score"] = np.nan
     if "Accept" in calls and not (accepted := calls["Accept"].to_numpy(bool)).all():
         log.warning("%s: left out %d calls that are marked as rejected.", path, (~accepted).sum())
         events = events[accepted].reset_index(drop=True)
@@ -109,7 +111,11 @@ def _field(struct: NDArray[Any], name: str) -> Any:
 
 
 def _text(label: Any) -> str:
-    return "".join(item for item in np.ravel(label) if isinstance(item, str))
+    """An undefined category is NaN, and a cluster's number is a label too."""
+    items = [item for item in np.ravel(label).tolist() if item == item]
+    if not all(isinstance(item, str | int | float) for item in items):
+        raise ValueError("a Type is neither text nor a number")
+    return "".join(item if isinstance(item, str) else f"{item:g}" for item in items)
 
 
 def cells(values: Iterable[Any]) -> NDArray[np.object_]:
