@@ -6,9 +6,10 @@ messages. Headers are normalised: `Begin Time (s)` becomes `begin_time_s`.
 
 import csv
 import io
+import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -23,7 +24,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
-from weebill.annotations.cells import TEXT
+from weebill.annotations.cells import SYMBOLS, TEXT, plain_cells, safe_cell
 from weebill.errors import WeebillError
 from weebill.files import replacing
 
@@ -36,7 +37,7 @@ __all__ = [
     "parse_table",
     "read_table",
     "read_text",
-    "text_stream",
+    "write_columns",
     "write_table",
 ]
 
@@ -52,13 +53,6 @@ _HEAD_CHARACTERS = 2**20
 _HEAD_LINES = 50
 _CHUNK_CELLS = 50_000
 
-# A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-_FORMULA = r"""'*[=+\-@"\t\r]"""
-_NEGATIVE_NUMBER = r"-[0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?"
-_NEEDS_APOSTROPHE = re.compile(rf"(?!{_NEGATIVE_NUMBER}\Z){_FORMULA}")
-# Raven and Audacity know no quoting, so in their files these characters travel as their symbols.
-_SYMBOLS = {"\t": "\u2409", "\n": "\u240a", "\r": "\u240d"}
-_TO_SYMBOLS = str.maketrans(_SYMBOLS)
 # Quotes in tab-separated text are a spreadsheet's if they wrap whole cells and swallow no row.
 _QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"(?:((?:[^"]++|"")*+)"(?![^\t\r\n]))?')
 
@@ -160,8 +154,8 @@ def parse_table(text: str, layout: Layout, path: Path) -> pd.DataFrame:
     """The cells under their headers as written, without empty rows or repeats of the header."""
     _check_shape(text, layout, path)
     lines, columns = _regular_cells(text, layout) or _any_cells(text, layout, path)
-    has_symbols = layout.separator == "\t" and any(mark in text for mark in _SYMBOLS.values())
-    undo = partial(_plain, has_symbols=has_symbols, has_apostrophes="'" in text)
+    has_symbols = layout.separator == "\t" and any(mark in text for mark in SYMBOLS.values())
+    undo = partial(plain_cells, has_symbols=has_symbols, has_apostrophes="'" in text)
     names = undo(pa.chunked_array([layout.names], pa.large_string())).tolist()
     kept = {}
     for position, name in enumerate(names):
@@ -210,11 +204,15 @@ def _regular_cells(text: str, layout: Layout) -> _Cells | None:
     return np.arange(len(table)) + layout.skipped_lines + 1, table.columns
 
 
+def _chunk_rows(columns: int) -> int:
+    return max(100, _CHUNK_CELLS // columns)
+
+
 def _any_cells(text: str, layout: Layout, path: Path) -> _Cells:
     lines: list[int] = []
     columns: list[list[pa.Array]] = [[] for _ in layout.names]
     rows = _rows(text, layout, path, lines)
-    while chunk := list(islice(rows, max(100, _CHUNK_CELLS // len(columns)))):
+    while chunk := list(islice(rows, _chunk_rows(len(columns)))):
         for column, cells in zip(columns, zip(*chunk, strict=True), strict=True):
             column.append(pa.array(cells, pa.large_string()))
     return np.array(lines), [pa.chunked_array(column, pa.large_string()) for column in columns]
@@ -258,25 +256,8 @@ def _rows(text: str, layout: Layout, path: Path, lines: list[int]) -> Iterator[l
         ) from error
 
 
-def _plain(cells: pa.ChunkedArray, has_symbols: bool, has_apostrophes: bool) -> Any:
-    """Undo what `write_table` does to keep text safe."""
-    cells = pc.utf8_trim(cells, " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
-    if has_apostrophes and pc.any(pc.starts_with(cells, "'")).as_py():
-        cells = pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1")
-    if has_symbols:
-        for character, symbol in _SYMBOLS.items():
-            cells = pc.replace_substring(cells, symbol, character)
-    return pd.array(cells, TEXT)
-
-
-def _safe(cell: str, separator: str) -> str:
-    if separator == "\t":
-        cell = cell.translate(_TO_SYMBOLS)
-    return f"'{cell}" if _NEEDS_APOSTROPHE.match(cell) else cell
-
-
 @contextmanager
-def text_stream(target: Path | IO[str]) -> Iterator[IO[str]]:
+def _text_stream(target: Path | IO[str]) -> Iterator[IO[str]]:
     """The stream itself, or a UTF-8 file that appears at the path once it is whole."""
     if not isinstance(target, Path):
         yield target
@@ -286,36 +267,54 @@ def text_stream(target: Path | IO[str]) -> Iterator[IO[str]]:
 
 
 def write_table(
-    frame: pd.DataFrame,
+    frame: pd.DataFrame, target: Path | IO[str], *, separator: str = ",", float_format: str = "%s"
+) -> None:
+    """Write the columns, not the index, so that no spreadsheet takes text for a formula."""
+    columns = [(str(name), cells.array) for name, cells in frame.items()]
+    write_columns(columns, target, separator=separator, float_format=float_format)
+
+
+def write_columns(
+    columns: Collection[tuple[str, Any]],
     target: Path | IO[str],
     *,
     separator: str = ",",
     header: bool = True,
-    float_format: str | None = None,
+    float_format: str = "%s",
 ) -> None:
-    """Write the columns, not the index, so that no spreadsheet takes text for a formula."""
-    quoting: Literal[0, 2, 3] = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-    columns: dict[int, Any] = {}
-    for position, (_, cells) in enumerate(frame.items()):
+    """As `write_table`, for named arrays. A DataFrame would be most of a short table's cost."""
+    quoting: Literal[0, 1, 3] = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+    arrays = []
+    for _, cells in columns:
         if pd.api.types.is_numeric_dtype(cells.dtype):
-            columns[position] = cells.array
+            arrays.append(cells)
             continue
-        # Plain Python, as pandas' string methods would be most of the cost of a short table.
-        codes, distinct = cells.array.factorize()
-        texts = [_safe(str(cell), separator) for cell in distinct.tolist()]
-        columns[position] = np.array([*texts, ""], object)[codes]
+        codes, distinct = pd.factorize(cells)
+        texts = [safe_cell(str(cell), separator) for cell in distinct.tolist()]
+        arrays.append(np.array([*texts, ""], object)[codes])
         # Before Python 3.13, csv leaves a lone carriage return unquoted, which ends the row.
         if any("\r" in text for text in texts):
-            quoting = csv.QUOTE_NONNUMERIC
-    names = [_safe(str(name), separator) for name in frame.columns.tolist()]
-    with text_stream(target) as stream:
-        pd.DataFrame(columns, copy=False).to_csv(
+            quoting = csv.QUOTE_ALL
+    with _text_stream(target) as stream:
+        writer = csv.writer(
             stream,
-            sep=separator,
-            index=False,
-            header=names if header else False,
-            float_format=float_format,
+            delimiter=separator,
             lineterminator="\n",
             quoting=quoting,
-            quotechar=None if separator == "\t" else '"',  # type: ignore[arg-type]
+            quotechar=None if separator == "\t" else '"',
         )
+        if header:
+            writer.writerow(safe_cell(name, separator) for name, _ in columns)
+        rows = _chunk_rows(len(arrays))
+        for first in range(0, len(arrays[0]), rows):
+            chunk = (_cells(array[first : first + rows], float_format) for array in arrays)
+            writer.writerows(zip(*chunk, strict=True))
+
+
+def _cells(array: Any, float_format: str) -> list[Any]:
+    if array.dtype.kind != "f":
+        return [None if cell is pd.NA else cell for cell in array.tolist()]
+    # A Python float would give a float32 more digits than it has.
+    numbers = np.asarray(array)
+    values = numbers.tolist() if numbers.dtype == float else numbers
+    return ["" if math.isnan(value) else float_format % value for value in values]

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from weebill.annotations.events import COLUMNS
 from weebill.annotations.recordings import base_name
-from weebill.annotations.tables import write_table
+from weebill.annotations.tables import write_columns
 from weebill.errors import WeebillError
 
 __all__ = ["SUFFIXES", "write_events", "write_pieces"]
@@ -28,6 +28,9 @@ SUFFIXES = {
 # A nanosecond is far below one sample, and rounding to it hides the noise of float sums.
 _DECIMALS = {"start": 9, "end": 9, "low": 6, "high": 6, "score": 9}
 
+# Events as arrays: `predict` writes a table for each recording, and DataFrames are slow to make.
+_Columns = dict[str, Any]
+
 
 def write_events(
     events: pd.DataFrame,
@@ -44,49 +47,63 @@ def write_events(
     their sample rates, for DeepAcoustics. Where one is unknown, the least that holds the
     recording's boxes stands in. An empty table is marked as a detector's if `from_detector`.
     """
-    events = events.round(_DECIMALS).reset_index(drop=True)
-    scored = from_detector if events.empty else bool(events["score"].notna().any())
-    if format == "csv":
-        write_table(events[COLUMNS], target)
-    elif format == "raven":
-        files = events["file"].unique()
-        if len(files) > 1 and set(files) - set(seconds or ()):
-            log.warning(
-                "The recordings' lengths are not known, so in the Raven table File Offset is "
-                "exact, and the cumulative times are not. --audio mends that."
-            )
-        write_table(_selections(events, _lengths(events, seconds), scored), target, separator="\t")
-    elif format == "audacity":
-        _write_track(events, target, scored)
-    elif format == "mat":
-        _write_mat(events, target, _lengths(events, seconds), rates or {})
+    columns = _rounded(events)
+    scored = from_detector if events.empty else not np.isnan(columns["score"]).all()
+    if format == "mat":
+        rounded = pd.DataFrame(columns, copy=False)
+        _write_mat(rounded, target, _lengths(columns, seconds), rates or {})
     else:
-        raise WeebillError(f"No format is named {format!r}. Choose from: {', '.join(SUFFIXES)}.")
+        _write_text(columns, target, format, seconds, scored)
 
 
 def write_pieces(pieces: Iterable[pd.DataFrame], stream: IO[str], format: str) -> None:
     """Write a detector's events on one recording as they come, in one of the formats of text."""
     written = 0
     for piece in pieces:
-        if piece.empty:
-            continue
-        events = piece.round(_DECIMALS)
-        if format == "raven":
-            table = _selections(events, _lengths(events, None), scored=True, first=written + 1)
-            write_table(table, stream, separator="\t", header=not written)
-        elif format == "csv":
-            write_table(events, stream, header=not written)
-        else:
-            write_events(events, stream, format)
-        written += len(events)
+        if len(piece):
+            _write_text(_rounded(piece), stream, format, None, scored=True, written=written)
+            written += len(piece)
     if not written:
         write_events(piece, stream, format)
 
 
-def _lengths(events: pd.DataFrame, known: Mapping[str, float] | None) -> dict[str, float]:
-    codes, files = events["file"].array.factorize()
+def _rounded(events: pd.DataFrame) -> _Columns:
+    return {
+        str(name): cells.to_numpy().round(_DECIMALS[name]) if name in _DECIMALS else cells.array
+        for name, cells in events.items()
+    }
+
+
+def _write_text(
+    events: _Columns,
+    target: Path | IO[str],
+    format: str,
+    seconds: Mapping[str, float] | None,
+    scored: bool,
+    written: int = 0,
+) -> None:
+    """Write these events, after the `written` ones that the table has already."""
+    if format == "csv":
+        write_columns([(name, events[name]) for name in COLUMNS], target, header=not written)
+    elif format == "raven":
+        lengths = _lengths(events, seconds)
+        if len(lengths) > len(seconds or ()) and len(events["file"].unique()) > 1:
+            log.warning(
+                "The recordings' lengths are not known, so in the Raven table File Offset is "
+                "exact, and the cumulative times are not. --audio mends that."
+            )
+        selections = _selections(events, lengths, scored, written + 1)
+        write_columns(selections.items(), target, separator="\t", header=not written)
+    elif format == "audacity":
+        write_columns(_track(events, scored).items(), target, separator="\t", header=False)
+    else:
+        raise WeebillError(f"No format is named {format!r}. Choose from: {', '.join(SUFFIXES)}.")
+
+
+def _lengths(events: _Columns, known: Mapping[str, float] | None) -> dict[str, float]:
+    codes, files = events["file"].factorize()
     last_ends = np.zeros(len(files))
-    np.maximum.at(last_ends, codes, events["end"].to_numpy())
+    np.maximum.at(last_ends, codes, events["end"])
     lengths = dict(known or {})
     for file, end in zip(files.tolist(), np.ceil(last_ends).tolist(), strict=True):
         lengths.setdefault(file, end)
@@ -94,49 +111,49 @@ def _lengths(events: pd.DataFrame, known: Mapping[str, float] | None) -> dict[st
 
 
 def _selections(
-    events: pd.DataFrame, seconds: Mapping[str, float], scored: bool, first: int = 1
-) -> pd.DataFrame:
-    """Made from arrays: `predict` calls this for each recording, and Series are slow to make."""
+    events: _Columns, seconds: Mapping[str, float], scored: bool, first: int
+) -> _Columns:
     lengths = np.array(list(seconds.values()), float)
     origin_of = dict(zip(seconds, lengths.cumsum() - lengths, strict=True))
-    codes, files = events["file"].array.factorize()
+    codes, files = events["file"].factorize()
     origins = np.array([origin_of[file] for file in files.tolist()], float)[codes]
-    start, end, low, high = (events[name].to_numpy() for name in ("start", "end", "low", "high"))
     columns = {
-        "Selection": np.arange(len(events)) + first,
-        "View": "Spectrogram 1",
-        "Channel": 1,
-        "Begin Time (s)": (start + origins).round(_DECIMALS["start"]),
-        "End Time (s)": (end + origins).round(_DECIMALS["end"]),
-        "Low Freq (Hz)": np.nan_to_num(low),
-        "High Freq (Hz)": np.nan_to_num(high),
+        "Selection": np.arange(len(codes)) + first,
+        "View": np.full(len(codes), np.array("Spectrogram 1", object)),
+        "Channel": np.ones(len(codes), np.int8),
+        "Begin Time (s)": (events["start"] + origins).round(_DECIMALS["start"]),
+        "End Time (s)": (events["end"] + origins).round(_DECIMALS["end"]),
+        "Low Freq (Hz)": np.nan_to_num(events["low"]),
+        "High Freq (Hz)": np.nan_to_num(events["high"]),
         "Begin File": np.array([base_name(file) for file in files.tolist()], object)[codes],
-        "Begin Path": events["file"].array,
-        "File Offset (s)": start,
-        "Annotation": events["label"].array,
-        "Score": events["score"].array,
+        "Begin Path": events["file"],
+        "File Offset (s)": events["start"],
+        "Annotation": events["label"],
+        "Score": events["score"],
     }
     if all(file == base_name(file) for file in seconds):
         del columns["Begin Path"]
     if not scored:
         del columns["Score"]
-    further = {name: events[name].array for name in events.columns.tolist() if name not in COLUMNS}
-    return pd.DataFrame(columns | further, copy=False)
+    return columns | {name: cells for name, cells in events.items() if name not in COLUMNS}
 
 
-def _write_track(events: pd.DataFrame, target: Path | IO[str], scored: bool) -> None:
-    if (count := events["file"].nunique()) > 1:
+def _track(events: _Columns, scored: bool) -> _Columns:
+    if (count := len(events["file"].unique())) > 1:
         raise WeebillError(
             f"An Audacity label track holds one recording, and these events are from {count}. "
             "Choose the raven or csv format."
         )
     # The score goes in a fourth field, as BirdNET puts it, so that the label stays as it is.
-    lines = events[["start", "end", "label", "score"] if scored else ["start", "end", "label"]]
-    if events["low"].notna().any():
-        bands = events[["low", "high"]].fillna(-1.0).set_axis(["end", "label"], axis=1)
-        bands = bands.assign(start="\\", label=bands["label"].astype("str"))
-        lines = pd.concat([lines.astype({"start": "str"}), bands]).sort_index(kind="stable")
-    write_table(lines, target, separator="\t", header=False)
+    lines = {name: events[name] for name in ["start", "end", "label", "score"][: 3 + scored]}
+    if np.isnan(events["low"]).all():
+        return lines
+    low, high = (np.nan_to_num(events[name], nan=-1) for name in ("low", "high"))
+    bands = {"start": np.array("\\", object), "end": low, "label": high, "score": np.nan}
+    return {
+        name: np.column_stack(np.broadcast_arrays(np.asarray(cells), bands[name])).ravel()
+        for name, cells in lines.items()
+    }
 
 
 def _write_mat(

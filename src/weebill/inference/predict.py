@@ -116,7 +116,7 @@ class Listening:
         return {label: scores[label] for label in self._labels}
 
     def whole(self) -> Prediction:
-        events = pd.concat(list(self.pieces()), ignore_index=True)
+        events = pd.concat(self.pieces(), ignore_index=True)
         return Prediction(events, self.scores(), self.seconds)
 
 
