@@ -5,10 +5,13 @@
 | part | what it times |
 |---|---|
 | small | the pipeline and the commands on 60 clips; `demo`; `teacher`, given --birdnet |
-| files, long, classes | the same on six hours, in many files or in few, and on 500 classes |
+| files, long | the same on ten times `provence`, six hours: in 5,500 files, or in six |
+| classes | the same on 500 classes |
 | capped | `train` with 4 GB of private memory, on a feature store of 4.5 GB |
 | throughput, clips, boxes | the scripts of those names: Weebill beside its peers |
 | day | only if named: `features` and `predict` on a file of 10 minutes and on one of 24 hours |
+
+Markdown goes to standard output, and progress, with CPU times, to standard error.
 
 Training is cut short, so `train` shows its overhead. The models are poor, and the events of a poor
 model take time: give --model a trained bundle for `throughput` and `day`.
@@ -24,6 +27,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from measure import TIMING_COLUMNS, against_target, print_table, print_targets, set_params, timed
@@ -42,7 +46,8 @@ SHAPES = {
 }
 PARTS = (*SHAPES, "capped", "throughput", "clips", "boxes")
 CAP_BYTES, STORE_BYTES = 4 * 10**9, 4.5e9
-MAX_HELP_SECONDS, MAX_IDLE_SECONDS = 0.3, 3
+IDLE = "`dvc repro`, nothing to do"
+MAX_SECONDS = {"`weebill --help`": 0.3, IDLE: 3}
 # A model that failed parity would give `deploy` and `firmware` nothing to do.
 LENIENT = {
     "parity": {
@@ -65,8 +70,15 @@ def shape_of(name, scale):
     return files, seconds, max(round(classes * scale), 6)
 
 
+def measured(name, command, folder, cap=0):
+    timing = timed(command, folder, cap)
+    cells = zip(timing.cells(), TIMING_COLUMNS, strict=True)
+    print(f"{name}: {', '.join(f'{cell} {unit}' for cell, unit in cells)}", file=sys.stderr)
+    return timing
+
+
 def run_stage(project, stage, cap=0):
-    return timed(["python", f"stages/{stage}.py"], project, cap)
+    return measured(stage, ["python", f"stages/{stage}.py"], project, cap)
 
 
 def new_project(folder, shape, steps):
@@ -81,14 +93,15 @@ def new_project(folder, shape, steps):
 def time_stages(project):
     timings = {}
     for stage in YAML().load(project / "dvc.yaml")["stages"]:
-        timing = run_stage(project, stage)
-        failed = stage == "firmware" and not read_json(project / "metrics/firmware.json")["passed"]
-        timings[f"{stage}, ended early" if failed else stage] = timing
+        timings[f"`{stage}`"] = run_stage(project, stage)
+    if not (firmware := read_json(project / "metrics/firmware.json"))["passed"]:
+        print(f"\n`firmware` ended early, so its time is left out: {firmware['reason']}")
+        del timings["`firmware`"]
     timed(["dvc", "commit", "--force"], project)
     timed(["git", "add", "--all"], project)
     author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
     timed(["git", *author, "commit", "--no-gpg-sign", "--message", "Benchmark"], project)
-    idle = timings["dvc repro, nothing to do"] = timed(["dvc", "repro"], project)
+    idle = timings[IDLE] = measured(IDLE, ["dvc", "repro"], project)
     if idle.output.count("Running stage") > 1:
         sys.exit(f"`dvc repro` had more to run than `inputs`:\n{idle.output}")
     return timings
@@ -107,35 +120,49 @@ def time_commands(project, events, labels):
         "../scores.csv",
     ]
     commands = {
-        "predict": predict,
-        "predict, all done": predict,
-        "score clips": ["score", "clips", "--truth", labels, "--scores", "../scores.csv"],
-        "score boxes": ["score", "boxes", "--truth", events, "--detections", "../found"],
-        "convert": ["convert", events, "--audio", audio, "--out", "../events.selections.txt"],
-        "footprint": ["footprint", bundle / "model.tflite"],
-        "diff": ["diff"],
-        "doctor": ["doctor"],
-        "--help": ["--help"],
+        "`weebill predict`": predict,
+        "`weebill predict`, all done": predict,
+        "`weebill score clips`": ["score", "clips", "--truth", labels, "--scores", "../scores.csv"],
+        "`weebill score boxes`": ["score", "boxes", "--truth", events, "--detections", "../found"],
+        "`weebill convert`": ["convert", events, "--audio", audio, "--out", "../a.selections.txt"],
+        "`weebill footprint`": ["footprint", bundle / "model.tflite"],
+        "`weebill diff`": ["diff"],
+        "`weebill doctor`": ["doctor"],
+        "`weebill --help`": ["--help"],
     }
-    return {f"weebill {name}": timed(["weebill", *w], project) for name, w in commands.items()}
+    return {name: measured(name, ["weebill", *words], project) for name, words in commands.items()}
 
 
 def pipeline(name, options, folder):
-    files, seconds, classes = shape = shape_of(name, options.scale)
-    project, truth, made = new_project(folder, shape, options.steps)
-    timings = {"weebill init": made} | time_stages(project) | time_commands(project, *truth)
+    """The timing of each stage and command on one synthetic corpus."""
+    project, truth, made = new_project(folder, shape_of(name, options.scale), options.steps)
+    timings = {"`weebill init`": made} | time_stages(project) | time_commands(project, *truth)
     if name == "small":
         shutil.copytree(project / Project.bundle, folder.parent / "bundle")
         if options.birdnet:
             set_params(project, train={"teacher": str(options.birdnet)})
-            timings["teacher, with BirdNET"] = run_stage(project, "teacher")
+            timings["`teacher`, with BirdNET"] = run_stage(project, "teacher")
         set_params(project, data={"path": Project.demo.as_posix()})
-        timings["demo, as the data"] = run_stage(project, "demo")
-    title = f"{files:,} files of {seconds:,} s, {classes} classes, {options.steps} training steps"
-    print_table(title, ("", *TIMING_COLUMNS), [(row, *t.cells()) for row, t in timings.items()])
-    limits = {"weebill --help": MAX_HELP_SECONDS, "dvc repro, nothing to do": MAX_IDLE_SECONDS}
-    rows = [against_target(f"{row}, s", timings[row].wall, most=limits[row]) for row in limits]
-    return print_targets("Its targets", rows)
+        timings["`demo`, when it is the data"] = run_stage(project, "demo")
+    return timings
+
+
+def print_pipelines(timings_by_corpus, options):
+    """One table, with a column for each corpus. Returns whether the targets are met."""
+    columns = timings_by_corpus.values()
+    shapes = [shape_of(name, options.scale) for name in timings_by_corpus]
+    header = [f"{files:,} files of {seconds:,} s, {n} classes" for files, seconds, n in shapes]
+
+    def cell(timing):
+        return f"{timing.wall:.2f} s, {timing.peak / 1e6:,.0f} MB" if timing else ""
+
+    names = dict.fromkeys(name for timings in columns for name in timings)
+    rows = [(name, *(cell(timings.get(name)) for timings in columns)) for name in names]
+    title = f"Wall time and peak memory, with training cut to {options.steps} steps"
+    print_table(title, ("", *header), rows)
+    slowest = {name: max(timings[name].wall for timings in columns) for name in MAX_SECONDS}
+    rows = [against_target(f"{n}, s", slowest[n], most=most) for n, most in MAX_SECONDS.items()]
+    return print_targets("Its targets, at the slowest", rows)
 
 
 def capped(options, folder):
@@ -181,10 +208,13 @@ def parse_options():
     )
     parser.add_argument("--only", nargs="+", choices=(*PARTS, "day"), default=PARTS, metavar="PART")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
-    parser.add_argument("--steps", type=int, default=100, help="of training")
+    parser.add_argument("--steps", type=int, default=300, help="of training")
     parser.add_argument("--model", type=existing, help="a trained bundle; else that of `small`")
     parser.add_argument("--birdnet", type=existing, help="BirdNET 2.4's .tflite")
+    parser.add_argument("--keep", type=Path, help="a new folder to leave the projects in")
     options = parser.parse_args()
+    if options.keep and options.keep.exists():
+        parser.error(f"{options.keep} exists already")
     if (
         {"throughput", "day"} & {*options.only}
         and not options.model
@@ -194,19 +224,37 @@ def parse_options():
     return options
 
 
+@contextmanager
+def scratch_folder(path, keep):
+    path.mkdir(parents=True)
+    yield path
+    if not keep:
+        shutil.rmtree(path)
+
+
+def run_parts(options, root):
+    """Returns the names of those that failed, or missed a target."""
+    parts, timings, missed = [part for part in (*PARTS, "day") if part in options.only], {}, []
+    for name in (part for part in parts if part in SHAPES):
+        print(f"\n{name}", file=sys.stderr)
+        with scratch_folder(root / name, options.keep) as folder:
+            timings[name] = pipeline(name, options, folder)
+    if timings and not print_pipelines(timings, options):
+        missed += timings
+    for name in (part for part in parts if part not in SHAPES):
+        with scratch_folder(root / name, options.keep) as folder:
+            met = (
+                capped(options, folder) if name == "capped" else beside_peers(name, options, folder)
+            )
+        missed += [] if met else [name]
+    return missed
+
+
 def main():
-    options, began, missed = parse_options(), time.perf_counter(), []
+    options, began = parse_options(), time.perf_counter()
     print(f"On {os.cpu_count()} cores, at a scale of {options.scale:g}.", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for name in (part for part in (*PARTS, "day") if part in options.only):
-            with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                if name in SHAPES:
-                    met = pipeline(name, options, Path(folder))
-                elif name == "capped":
-                    met = capped(options, Path(folder))
-                else:
-                    met = beside_peers(name, options, Path(folder))
-            missed += [] if met else [name]
+        missed = run_parts(options, Path(options.keep or scratch).absolute())
     print(f"\nIn all: {(time.perf_counter() - began) / 60:.1f} minutes.", flush=True)
     sys.exit(f"These parts failed, or missed a target: {', '.join(missed)}." if missed else 0)
 
