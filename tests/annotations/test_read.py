@@ -203,8 +203,9 @@ def test_rejected_calls_are_left_out_and_counted(tmp_path, caplog):
     accept = np.array([[False], [True]])
     calls = table(2, Box=box_matrix(events), Type=categorical(events["label"]), Accept=accept)
     save_mat(tmp_path / "a.mat", {"Calls": calls})
-    assert read_events(tmp_path / "a.mat")["label"].tolist() == ["b"]
-    assert "left out 1 calls" in caplog.text
+    assert is_annotation_file(tmp_path / "a.mat")
+    assert read_events(str(tmp_path / "a.mat"))["label"].tolist() == ["b"]
+    assert caplog.text.count("left out 1 calls") == 1
 
 
 def test_calls_as_an_array_of_structs(tmp_path):

@@ -23,7 +23,7 @@ CALLS = make_events(
 
 def written(tmp_path, events, format, **options):
     path = tmp_path / f"a{SUFFIXES[format]}"
-    write_events(events, path, format, **options)
+    write_events(events, str(path), format, **options)
     return path
 
 

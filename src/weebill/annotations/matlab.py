@@ -5,7 +5,8 @@ Its `Box` is [start s, low kHz, duration s, bandwidth kHz].
 
 import logging
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,16 @@ from weebill.annotations.tables import check_size
 from weebill.errors import WeebillError
 from weebill.files import replacing
 
-__all__ = ["box_matrix", "categorical", "cells", "read_calls", "save_mat", "table", "write_calls"]
+__all__ = [
+    "box_matrix",
+    "categorical",
+    "cells",
+    "holds_calls",
+    "read_calls",
+    "save_mat",
+    "table",
+    "write_calls",
+]
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +43,23 @@ _BOX = [f"Box_{i}" for i in (1, 2, 3, 4)]
 _LARGEST_DETAIL = 1e9
 
 
+def holds_calls(path: Path) -> bool:
+    with _reading(path):
+        return "Calls" in read_apart(_LOAD, path)
+
+
 def read_calls(path: Path) -> Annotations | None:
     """None for a MAT-file that holds no `Calls`."""
+    with _reading(path), warnings.catch_warnings(action="ignore"):
+        variables = read_apart(_LOAD, path)
+        return _annotations(variables, path) if "Calls" in variables else None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     check_size(path)
     try:
-        variables = read_apart(_LOAD, path)
-        with warnings.catch_warnings(action="ignore"):
-            return _annotations(variables, path) if "Calls" in variables else None
+        yield
     # mat-io reports a damaged file as whatever went wrong inside it, and its `Calls` may hold
     # anything at all.
     except Exception as error:

@@ -55,9 +55,9 @@ def is_annotation_file(path: Path) -> bool:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return False
     if path.suffix.lower() == ".mat":
-        from weebill.annotations.matlab import read_calls
+        from weebill.annotations.matlab import holds_calls
 
-        return read_calls(path) is not None
+        return holds_calls(path)
     named_so = path.name.lower().endswith(".selections.txt")
     return named_so or holds_annotations(read_text(path, head_only=True))
 
@@ -96,9 +96,10 @@ def read_annotations(
 
 
 def read_events(
-    path: Path, *, label_column: str | None = None, second_column: SecondColumn | None = None
+    path: Path | str, *, label_column: str | None = None, second_column: SecondColumn | None = None
 ) -> pd.DataFrame:
     """The events of a Raven, Audacity, CSV or MAT file, with times counted in each recording."""
+    path = Path(path)
     found = read_annotations(path, label_column=label_column, second_column=second_column)
     if found.cumulative:
         raise cumulative_times_error(path)

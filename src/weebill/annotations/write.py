@@ -34,7 +34,7 @@ _Columns = dict[str, Any]
 
 def write_events(
     events: pd.DataFrame,
-    target: Path | IO[str],
+    target: Path | str | IO[str],
     format: str,
     *,
     seconds: Mapping[str, float] | None = None,
@@ -47,6 +47,7 @@ def write_events(
     their sample rates, for DeepAcoustics. Where one is unknown, the least that holds the
     recording's boxes stands in. An empty table is marked as a detector's if `from_detector`.
     """
+    target = Path(target) if isinstance(target, str) else target
     columns = _rounded(events)
     scored = from_detector if events.empty else not np.isnan(columns["score"]).all()
     if format == "mat":
