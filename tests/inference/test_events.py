@@ -61,6 +61,14 @@ def test_overlapping_labels_have_boxes_of_their_own():
     assert np.isnan([b.low, b.high]).all()
 
 
+def test_a_voting_bundle_takes_the_box_with_the_highest_vote():
+    bundle = BUNDLE.model_copy(update={"voting": True})
+    frames = np.float32([[3, -9, 0, 0, -6, -5, 0, 0, 2, 4, *votes] for votes in ([0, 1], [1, 1])])
+    for frame, band in zip(frames, ([40, 48], [8, 12]), strict=True):
+        (event,) = decode_events([frame[np.newaxis]], bundle, "x.wav", 1).itertuples()
+        assert [event.low, event.high] == pytest.approx(position_to_hertz(band, BUNDLE.audio))
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_blocks_and_thresholds_move_no_event(seed):
     rng = np.random.default_rng(seed)

@@ -120,10 +120,12 @@ def _set_options(operator, layer):
     options.fusedActivationFunction = getattr(schema.ActivationFunctionType, activation)
 
 
-def make_chain(folder, layers=SMALL, labels=("a", "b", "c"), audio=None, seed=0):
+def make_chain(folder, layers=SMALL, labels=("a", "b", "c"), audio=None, seed=0, voting=False):
     """Saves a bundle of `layers` and a head, and returns its detector with reference kernels."""
-    slots = 2
-    head = conv(len(labels) + 4 * slots, (1, 1), activation="NONE", output=(0.1, 17), gain=3)
+    slots = 5 if voting else 2
+    head = conv(
+        len(labels) + (4 + voting) * slots, (1, 1), activation="NONE", output=(0.1, 17), gain=3
+    )
     layers = [*layers, head | {"bias": -1}]
     window = FRAMES
     for layer in reversed(layers):
@@ -150,6 +152,7 @@ def make_chain(folder, layers=SMALL, labels=("a", "b", "c"), audio=None, seed=0)
         pad_before=(window - FRAMES * stride) // 2,
         pad_value=-114,
         box_slots=slots,
+        voting=voting,
         banded=list(labels[1:]),
         pooling="max",
         thresholds={label: 0.3 * (index % 3) for index, label in enumerate(labels)},

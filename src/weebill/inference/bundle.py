@@ -43,6 +43,7 @@ class Bundle(Framing):
     audio: AudioParams
     labels: list[str] = Field(min_length=1)
     box_slots: int = Field(ge=1)
+    voting: bool = False
     banded: list[str]
     pooling: Pooling
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
@@ -54,7 +55,7 @@ class Bundle(Framing):
     @property
     def width(self) -> int:
         """The number of values in a frame."""
-        return len(self.labels) + BOX_VALUES * self.box_slots
+        return len(self.labels) + (BOX_VALUES + self.voting) * self.box_slots
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -98,6 +98,15 @@ def _worth_following(logits: Frames, least: list[float]) -> tuple[NDArray[np.int
     return labels[followed[runs]], frames[followed[runs]]
 
 
+def _boxes(
+    block: Frames, bundle: Bundle, frames: NDArray[np.intp], labels: NDArray[np.intp]
+) -> Frames:
+    """The box that each of these labels has in its frame."""
+    boxes, votes = np.hsplit(block[:, len(bundle.labels) :], [BOX_VALUES * bundle.box_slots])
+    slots = votes[frames].argmax(axis=1) if bundle.voting else labels % bundle.box_slots
+    return np.asarray(boxes.reshape(len(block), -1, BOX_VALUES)[frames, slots])
+
+
 def _rows(calls: Iterable[_Call | None], least: list[float]) -> Rows:
     kept = (call for call in calls if call and call.peak >= least[call.label])
     return np.fromiter(
@@ -115,13 +124,8 @@ def _closed_calls(
     done = 0
     for block in joined_blocks(frame_blocks, _FRAMES_AT_ONCE):
         labels, frames = _worth_following(block[:, :count], least)
-        slots = block[:, count:].reshape(len(block), bundle.box_slots, BOX_VALUES)
-        columns = (
-            labels,
-            frames + done,
-            block[frames, labels],
-            slots[frames, labels % slots.shape[1]],
-        )
+        boxes = _boxes(block, bundle, frames, labels)
+        columns = (labels, frames + done, block[frames, labels], boxes)
         steps = zip(*(part.tolist() for part in columns), strict=True)
         done += len(block)
         closed = [trackers[label].step(frame, logit, box) for label, frame, logit, box in steps]

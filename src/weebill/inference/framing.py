@@ -1,8 +1,9 @@
 """How a model's fixed windows tile a recording, and what its output frames hold.
 
 Lengths count rows of features. Frame `f` covers rows `f * stride` to `(f + 1) * stride`, and `r`
-rows give `ceil(r / stride)` frames. A frame holds a logit a label, then a box for each slot; label
-`i` uses slot `i % box_slots`. A box is `BOX_VALUES` numbers, scaled to span about what logits do,
+rows give `ceil(r / stride)` frames. A frame holds a logit a label, then a box for each slot. Label
+`i` uses slot `i % box_slots`. In a `voting` bundle, a frame ends with a vote for each slot, and the
+first with the highest is used. A box is `BOX_VALUES` numbers, scaled to span about what logits do,
 because they share one int8 tensor:
 
 | value | meaning |

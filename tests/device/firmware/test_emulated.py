@@ -47,6 +47,10 @@ def test_networks_are_bit_exact(tmp_path, name):
     assert_matches_host(play(*make_library(tmp_path, NETWORKS[name]), "cortex-m33"))
 
 
+def test_votes_choose_the_same_boxes_as_on_the_host(tmp_path):
+    assert_matches_host(play(*make_library(tmp_path, voting=True), "cortex-m33"))
+
+
 @pytest.mark.parametrize("name", AUDIO)
 def test_front_ends_match_the_host(tmp_path, name):
     assert_matches_host(play(*make_library(tmp_path, audio=AUDIO[name]), "cortex-m4", rows=170))

@@ -93,6 +93,7 @@ def decoder_section(bundle: Bundle, output: Tensor) -> Section:
         "FAINTEST": faintest,
         "SHORTEST": round(events.SHORTEST_FRAMES * frame_samples),
         "BOX_SLOTS": bundle.box_slots,
+        "VOTING": int(bundle.voting),
         "BOX_SAMPLES": float(scale) * frame_samples / framing.BOX_PER_FRAME,
         "TOP_BAND_HERTZ": float(edges[-2]),
         "BAND_RATIO": float(band_ratio),

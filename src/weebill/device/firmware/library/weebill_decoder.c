@@ -41,6 +41,21 @@ static void close_call(weebill_decoder *decoder, int label, const weebill_callba
     callbacks->on_event(callbacks->user, &event);
 }
 
+static const int8_t *box_of(const int8_t *frame, int label) {
+    const int8_t *boxes = frame + WEEBILL_LABELS;
+#if WEEBILL_VOTING
+    (void)label;
+    const int8_t *votes = boxes + BOX_VALUES * WEEBILL_BOX_SLOTS;
+    int slot = 0;
+    for (int other = 1; other < WEEBILL_BOX_SLOTS; other++) {
+        if (votes[other] > votes[slot]) slot = other;
+    }
+    return boxes + BOX_VALUES * slot;
+#else
+    return boxes + BOX_VALUES * (label % WEEBILL_BOX_SLOTS);
+#endif
+}
+
 static void follow(weebill_call *call, int64_t now, int8_t logit, const int8_t *box) {
     const bool opens = logit > (call->open ? weebill_restarts_over[call->opening + 128]
                                            : call->previous);
@@ -76,8 +91,7 @@ void weebill_decoder_step(weebill_decoder *decoder, const int8_t *frame,
             close_call(decoder, label, callbacks);
         }
         if (logit >= WEEBILL_FAINTEST) {
-            const int8_t *box = frame + WEEBILL_LABELS + BOX_VALUES * (label % WEEBILL_BOX_SLOTS);
-            follow(call, decoder->now, (int8_t)logit, box);
+            follow(call, decoder->now, (int8_t)logit, box_of(frame, label));
         }
         call->previous = (int16_t)logit;
     }
