@@ -7,7 +7,7 @@ from weebill.corpus.backgrounds import mixed_background
 from weebill.inference.bundle import Bundle, model_digest, save_bundle
 from weebill.params.model import AudioParams
 from weebill.training.framework import keras
-from weebill.training.network import SHAPES, box_slots, build_network, framing_of
+from weebill.training.network import SHAPES, Head, box_slots, build_network, framing_of
 from weebill.training.quantization import convert
 
 BIRDS = AudioParams()
@@ -16,7 +16,7 @@ BIRDS = AudioParams()
 def make_network(labels=3, audio=BIRDS, seed=0, size="medium", frames=24):
     """A network whose outputs follow its input, its framing, and windows that calibrate it."""
     keras.utils.set_random_seed(seed)
-    network, framing = build_network(SHAPES[size], labels), framing_of(SHAPES[size], frames)
+    network, framing = build_network(SHAPES[size], Head(labels)), framing_of(SHAPES[size], frames)
     rng = np.random.default_rng(seed)
     sound = np.concatenate([mixed_background(rng, 200 * audio.hop, audio) for _ in range(8)])
     windows = np.concatenate(list(framing.window_blocks([features_of(sound, audio)])))

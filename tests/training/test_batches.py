@@ -10,10 +10,12 @@ from weebill.inference.pooling import pool
 from weebill.params.model import AudioParams, TrainParams
 from weebill.training import batches, mixing
 from weebill.training.anchors import find_anchors
+from weebill.training.crops import Source
 from weebill.training.losses import pooled
 from weebill.training.network import SHAPES, framing_of
+from weebill.training.recipes import choose_recipe
+from weebill.training.sweeps import synthetic_calls
 from weebill.training.timeline import Kind, build_timeline
-from weebill.training.warps import warp_limits
 
 AUDIO = AudioParams()
 FRAMING = framing_of(SHAPES["medium"], 12)
@@ -23,10 +25,10 @@ QUIET = np.full((1000, BANDS), FEATURE_ZERO + 14, np.int8)
 class Hush:
     """Nuisance that adds nothing, so that a batch shows only what was cut from the store."""
 
-    def crops(self, rng, count, rows):
-        return np.stack([QUIET[:rows]] * count)
+    def crops(self, rng, count, framing):
+        return np.stack([QUIET[: framing.window]] * count)
 
-    def roughened(self, rng, inputs):
+    def roughened(self, rng, inputs, most):
         return inputs
 
 
@@ -41,27 +43,29 @@ def store_of(folder, **recordings):
     return RowStore(folder / "store")
 
 
-def maker(corpus, store, heard=None, **params):
+def maker(corpus, store, heard=None, changes=(), **params):
     timeline = build_timeline(corpus.split("train"), store, AUDIO, heard)
     anchors, labels = find_anchors(timeline, store.rows), len(corpus.labels)
     settings = TrainParams(**params)
-    limits = warp_limits(settings, timeline, labels)
-    return batches.BatchMaker(
-        store.rows, Hush(), timeline, anchors, None, FRAMING, labels, limits, settings.seed
-    )
+    recipe = choose_recipe(settings, timeline, labels)._replace(**dict(changes))
+    real = Source(store.rows, timeline, anchors, recipe.limits)
+    sweeps = synthetic_calls(AUDIO, 0.002, 0) if recipe.synthetic_share else None
+    return batches.BatchMaker(real, sweeps, Hush(), None, recipe, FRAMING, labels, settings.seed)
 
 
 def test_targets_follow_the_call_through_every_warp(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "ECHOES", 0)
-    monkeypatch.setattr(batches, "MASKED", 0)
     monkeypatch.setattr(mixing, "FAINTEST_PEAK_DB", 99)
     event = ("x", 5.0, 5.2, "a", *position_to_hertz([24, 36], AUDIO))
     corpus = corpus_of("a", {"x": {"labels": ["a"]}}, [event])
-    make = maker(corpus, store_of(tmp_path, x=with_call(500, 520)), shift_bands=12, stretch=0.5)
+    store = store_of(tmp_path, x=with_call(500, 520))
+    make = maker(corpus, store, changes={"masked": 0}, shift_bands=12, stretch=0.5)
     checked = 0
     for batch in (make(step).mixtures for step in range(8)):
-        alone = slice(batches.MIXTURES - batches.BARE_NUISANCES - batches.OVERLAID)
-        for inputs, heard, boxes in zip(*(x[alone] for x in batch[:2]), batch.boxes, strict=False):
+        alone = slice(batches.MIXTURES - batches.BARE_NUISANCES - make.recipe.overlaid)
+        for inputs, heard, boxes in zip(
+            *(x[alone] for x in batch[:2]), batch.boxes[:, :, 0], strict=False
+        ):
             rows, bands = np.nonzero(inputs[..., 0] > 4)
             frames = np.flatnonzero(heard[:, 0] == 1)
             if len(frames) and frames[0] > 0 and frames[-1] < 11:
@@ -106,14 +110,14 @@ def test_a_label_without_times_is_taught_for_the_crop_and_sought_where_there_is_
     assert (batch.present[real] == [1, 0]).all()
     assert (batch.heard[..., 0] != 1).all()
     assert (batch.present[-1] == 0).all()
-    rows, _ = make.anchors.draw(np.random.default_rng(0), 1000)
+    rows, _ = make.corpus.anchors.draw(np.random.default_rng(0), 1000)
     assert np.mean(np.abs(rows - 715) < 30) > 0.7
 
 
 def test_a_teacher_narrows_a_label_without_times(tmp_path):
     corpus = corpus_of("a", {"x": {"labels": ["a"], "whole": True}})
     heard = pd.DataFrame({"file": ["x"], "label": "a", "start": 2.0, "end": 5.0})
-    marks = maker(corpus, store_of(tmp_path, x=QUIET), heard).timeline.marks
+    marks = maker(corpus, store_of(tmp_path, x=QUIET), heard).corpus.timeline.marks
     assert marks[["start", "end", "kind"]].tolist() == [
         (0, 1000, Kind.UNKNOWN),
         (200, 500, Kind.SOMEWHERE),
@@ -124,7 +128,7 @@ def test_rare_labels_are_drawn_far_more_than_their_share(tmp_path):
     names = [f"r{number}" for number in range(50)]
     recordings = {name: {"labels": ["b" if name == "r0" else "a"]} for name in names}
     make = maker(corpus_of("ab", recordings), store_of(tmp_path, **dict.fromkeys(names, QUIET)))
-    _, drawn = make.anchors.draw(np.random.default_rng(0), 2000)
+    _, drawn = make.corpus.anchors.draw(np.random.default_rng(0), 2000)
     assert 0.15 < np.mean(drawn == 0) < 0.5
 
 
@@ -140,12 +144,32 @@ def test_a_batch_depends_on_the_seed_and_step_alone(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "second_low", "wide"), [("a", 9000, True), ("a", 1200, False), ("ab", 9000, False)]
 )
-def test_only_a_lone_label_of_many_pitches_is_warped_far(tmp_path, labels, second_low, wide):
+def test_only_a_lone_label_of_many_pitches_stands_for_any_call(tmp_path, labels, second_low, wide):
     events = [("x", 1, 2, "a", 1000, 2000), ("y", 1, 2, "a", second_low, second_low + 1000)]
     corpus = corpus_of(labels, {name: {"labels": ["a"]} for name in "xy"}, events)
     store = store_of(tmp_path, x=QUIET, y=QUIET)
-    assert (maker(corpus, store).limits.shift_bands > 10) == wide
-    assert maker(corpus, store, shift_bands=0).limits.shift_bands == 0
+    make = maker(corpus, store)
+    assert (make.recipe.limits.shift_bands > 5) == wide
+    assert make(0).mixtures.synthetic.any() == wide
+    assert maker(corpus, store, shift_bands=0).recipe.limits.shift_bands == 0
+
+
+def test_synthetic_calls_give_way_to_many_recordings_and_to_whole_songs(tmp_path):
+    store = store_of(tmp_path, **{str(number): QUIET for number in range(200)})
+
+    def share(count, end=2, **params):
+        events = [
+            (str(n), 1, end, "a", 900 + n % 2 * 9000, 2000 + n % 2 * 9000) for n in range(count)
+        ]
+        corpus = corpus_of("a", {str(n): {"labels": ["a"]} for n in range(count)}, events)
+        make = maker(corpus, store, **params)
+        made = [make(step).mixtures for step in range(10)]
+        boxed = sum(np.isfinite(batch.boxes[..., 0]).any(axis=1).sum() for batch in made)
+        return sum(batch.synthetic.any(axis=1).sum() for batch in made) / boxed
+
+    assert share(4) > 0.6
+    assert share(200) < 0.15
+    assert share(4, end=3) == share(4, synthetic_calls=False) == 0
 
 
 @pytest.mark.parametrize("method", ["max", "mean", "log_mean_exp"])

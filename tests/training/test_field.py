@@ -68,11 +68,7 @@ def test_20_db_less_gain_costs_little(detector, validation):
 
 
 def test_noise_gives_no_confident_call(detector):
-    surest = false_alarm_scores(detector)
-    assert max(surest.values()) < min(detector.bundle.thresholds.values())
-    # Some warblers' rattles are trains of clicks, which so short a training half takes rain for.
-    assert surest.pop("rain") < 0.8
-    assert max(surest.values()) < 0.5
+    assert max(false_alarm_scores(detector).values()) < 0.5
 
 
 def test_audio_cut_at_random_gives_the_stored_frames(project, detector, validation):

@@ -15,7 +15,8 @@ from weebill.training.batches import Batch, Mixtures
 from weebill.training.fit import default_steps, fit, start_run
 from weebill.training.framework import keras, tf
 from weebill.training.losses import Objective
-from weebill.training.network import SHAPES, build_network, framing_of, training_pass
+from weebill.training.network import SHAPES, Head, build_network, framing_of, training_pass
+from weebill.training.recipes import Weights
 
 SHAPE = SHAPES["small"]
 
@@ -26,16 +27,16 @@ def toy_batch(number):
     inputs = rng.random((4, framing_of(SHAPE, 2).window, BANDS, 1), np.float32)
     present = np.float32([[0], [1], [0], [1]])
     inputs[1::2, :, 30] += 4
-    boxes = np.full((4, 2, 4), np.nan, np.float32)
-    return Batch(Mixtures(inputs, np.repeat(present[:, None], 2, axis=1), present, boxes), None)
+    heard, boxes = np.repeat(present[:, None], 2, axis=1), np.full((4, 2, 1, 4), np.nan, np.float32)
+    return Batch(Mixtures(inputs, heard, present, boxes, 0 * heard), None)
 
 
 def train(checkpoint, make_batch=toy_batch, steps=130, devices=None, **params):
     keras.utils.clear_session()
     strategy = start_run(0, devices)
     with strategy.scope():
-        network = build_network(SHAPE, 1)
-        objective = Objective(network, "max", taught=False)
+        network = build_network(SHAPE, Head(1))
+        objective = Objective(network, Head(1), "max", Weights(4, 1, 0.5, 1, 0.2), taught=False)
     curve = fit(
         objective, make_batch, lambda: 0, TrainParams(**params), steps, strategy, checkpoint
     )
@@ -69,7 +70,7 @@ def test_a_loss_that_diverges_is_a_clear_error(tmp_path):
 
 
 def test_the_training_pass_equals_that_of_keras():
-    network, inputs = build_network(SHAPE, 1), toy_batch(0).mixtures.inputs
+    network, inputs = build_network(SHAPE, Head(1)), toy_batch(0).mixtures.inputs
     _, frames = training_pass(network, tf.constant(inputs))
     np.testing.assert_allclose(frames, network(inputs, training=True)[:, :, 0], atol=1e-3)
 

@@ -1,6 +1,6 @@
 """Synthetic sound with no call in it: coloured noise, wind, rain and insects.
 
-Each function returns `count` float32 samples at `audio.rate`, with an RMS of 1, and draws only on
+A sound is `count` float32 samples at `audio.rate`, with an RMS near 1, and draws only on
 `rng`. Pitch and pace follow `audio`, so rain on a bat detector is as many rows long as on a bird's.
 """
 
@@ -14,8 +14,12 @@ from weebill.params.model import AudioParams
 
 __all__ = [
     "Samples",
+    "band_noise",
     "coloured_noise",
+    "drips",
     "insects",
+    "log_uniform",
+    "masking_amplitudes",
     "mixed_background",
     "pitch",
     "rain",
@@ -40,6 +44,18 @@ def pitch(audio: AudioParams, position: float) -> float:
 
 def unit_rms(samples: NDArray[np.floating]) -> Samples:
     return np.asarray(samples / (np.sqrt(np.mean(np.square(samples))) or 1), np.float32)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def masking_amplitudes(background: Samples, audio: AudioParams) -> NDArray[np.float64]:
+    """For each FFT bin, the amplitude of a tone that is as strong there as the background."""
+    frames = background[: len(background) // audio.fft * audio.fft].reshape(-1, audio.fft)
+    window = np.hanning(audio.fft)
+    spectra = np.fft.rfft(frames[:: len(frames) // 100 + 1] * window)
+    return np.asarray(2 * np.sqrt(np.mean(np.abs(spectra) ** 2, axis=0)) / window.sum())
 
 
 def _shaped_noise(
@@ -70,6 +86,13 @@ def coloured_noise(rng: np.random.Generator, count: int, audio: AudioParams) -> 
     return _shaped_noise(rng, count, audio, lambda hertz: (1 + hertz / corner) ** -slope)
 
 
+def band_noise(
+    rng: np.random.Generator, count: int, audio: AudioParams, centre: float, width: float
+) -> Samples:
+    """Steady noise within about `width` Hz of `centre`."""
+    return _shaped_noise(rng, count, audio, lambda hertz: 1 / (1 + ((hertz - centre) / width) ** 4))
+
+
 def wind(rng: np.random.Generator, count: int, audio: AudioParams) -> Samples:
     """A low rumble that comes in gusts."""
     corner = pitch(audio, rng.uniform(0, 0.35))
@@ -88,11 +111,22 @@ def rain(rng: np.random.Generator, count: int, audio: AudioParams) -> Samples:
     return unit_rms(sound * envelope[:count])
 
 
+def drips(rng: np.random.Generator, count: int, audio: AudioParams) -> Samples:
+    """Drops and knocks on the recorder's own case: clicks or thumps, from sparse to a patter."""
+    a_row, length = 10 ** rng.uniform(-1.5, 0), int(audio.hop * rng.uniform(0.1, 1))
+    decay = np.exp(-np.linspace(0, 5, length, dtype=np.float32))
+    envelope = np.zeros(count + length, np.float32)
+    for start in rng.integers(0, count, rng.poisson(a_row * count / audio.hop)):
+        envelope[start : start + length] += np.float32(rng.lognormal()) * decay
+    sound = wind if rng.random() < 0.3 else coloured_noise
+    return sound(rng, count, audio) * envelope[:count]
+
+
 def insects(rng: np.random.Generator, count: int, audio: AudioParams) -> Samples:
     """A narrow, high band that pulses, and swells and fades."""
     centre = pitch(audio, rng.uniform(0.7, 0.97))
     width = centre * rng.uniform(0.01, 0.08)
-    band = _shaped_noise(rng, count, audio, lambda hertz: 1 / (1 + ((hertz - centre) / width) ** 4))
+    band = band_noise(rng, count, audio, centre, width)
     period = round(audio.hop * rng.uniform(2, 20))
     pulse = np.sin(np.linspace(0, np.pi, period, dtype=np.float32)) ** 2
     pulses = np.resize(np.roll(pulse, rng.integers(period)), count)

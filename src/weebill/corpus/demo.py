@@ -15,7 +15,13 @@ from numpy.typing import NDArray
 
 from weebill.annotations.events import make_events
 from weebill.annotations.write import write_events
-from weebill.corpus.backgrounds import Samples, mixed_background, pitch, time_scale
+from weebill.corpus.backgrounds import (
+    Samples,
+    masking_amplitudes,
+    mixed_background,
+    pitch,
+    time_scale,
+)
 from weebill.params.corpus import DemoParams
 from weebill.params.model import AudioParams
 
@@ -68,14 +74,6 @@ def _call(
     return sound, max(hertz.min() - margin, 0), min(high + margin, audio.rate / 2)
 
 
-def _masking_amplitudes(background: Samples, audio: AudioParams) -> Curve:
-    """For each FFT bin, the amplitude of a tone that is as strong there as the background."""
-    frames = background[: len(background) // audio.fft * audio.fft].reshape(-1, audio.fft)
-    window = np.hanning(audio.fft)
-    spectra = np.fft.rfft(frames[:: len(frames) // 100 + 1] * window)
-    return np.asarray(2 * np.sqrt(np.mean(np.abs(spectra) ** 2, axis=0)) / window.sum())
-
-
 def _bout(
     rng: np.random.Generator, kind: _CallType, begin: float, end: float
 ) -> Iterator[tuple[float, float]]:
@@ -94,7 +92,7 @@ def _soundscape(
     """The samples, and the start, end, low, high and label of each call."""
     rng, scale = np.random.default_rng([params.seed, number]), time_scale(audio)
     sound = mixed_background(rng, round(params.seconds * scale * audio.rate), audio)
-    masking = _masking_amplitudes(sound, audio)
+    masking = masking_amplitudes(sound, audio)
     # Callers keep to one part of the recording, so they overlap there and leave the rest quiet.
     active = params.seconds * rng.uniform(0.55, 0.9)
     begin = rng.uniform(0, params.seconds - active)

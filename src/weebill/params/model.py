@@ -43,6 +43,7 @@ class TrainParams(Section):
     learning_rate: float = Field(0.006, gt=0)
     shift_bands: float | None = Field(None, ge=0, le=28)
     stretch: float | None = Field(None, ge=0, le=3)
+    synthetic_calls: bool = True
     pooling: Pooling = "log_mean_exp"
     teacher: str | None = None
 

@@ -8,8 +8,9 @@ from weebill.inference.pooling import row_scores
 from weebill.inference.runner import Runner
 from weebill.project import Project
 from weebill.scoring.thresholds import choose_thresholds
-from weebill.training.network import SHAPES, box_slots, framing_of, load_network
+from weebill.training.network import SHAPES, Head, framing_of, load_network
 from weebill.training.quantization import calibration_windows, convert
+from weebill.training.recipes import is_catch_all
 from weebill.training.timeline import build_timeline
 
 __all__ = ["run"]
@@ -31,13 +32,15 @@ def run(project: Project) -> None:
     timeline = build_timeline(training, features, params.audio)
     model = convert(network, framing, calibration_windows(features.rows, timeline, framing))
 
+    head = Head(len(corpus.labels), is_catch_all(timeline, len(corpus.labels)))
     with_bands = set(training.events.dropna(subset=["low", "high"])["label"])
     bundle = Bundle(
         **framing.model_dump(),
         model_sha256=model_digest(model),
         audio=params.audio,
         labels=corpus.labels,
-        box_slots=box_slots(len(corpus.labels)),
+        box_slots=head.slots,
+        voting=head.voting,
         banded=[label for label in corpus.labels if label in with_bands],
         pooling=params.train.pooling,
         thresholds=dict.fromkeys(corpus.labels, 1.0),

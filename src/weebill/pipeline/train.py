@@ -12,15 +12,17 @@ from weebill.fingerprints import code_fingerprint
 from weebill.project import Project
 from weebill.training.anchors import find_anchors
 from weebill.training.batches import MIXTURES, BatchMaker
+from weebill.training.crops import Source
 from weebill.training.fit import default_steps, fit, start_run
 from weebill.training.frames import FloatDetector
 from weebill.training.lessons import load_lessons
 from weebill.training.losses import Objective
 from weebill.training.monitor import validation_monitor
-from weebill.training.network import SHAPES, build_network, framing_of, save_network
+from weebill.training.network import SHAPES, Head, build_network, framing_of, save_network
 from weebill.training.nuisance import Nuisance
+from weebill.training.recipes import choose_recipe, is_catch_all
+from weebill.training.sweeps import synthetic_calls
 from weebill.training.timeline import build_timeline
-from weebill.training.warps import warp_limits
 
 __all__ = ["run"]
 
@@ -49,27 +51,21 @@ def run(project: Project) -> None:
     heard = lessons.heard if lessons else None
     timeline = build_timeline(corpus.split("train"), features, audio, heard)
     framing = framing_of(shape, _CROP_FRAMES)
-    steps = params.steps or default_steps(
-        timeline.examples, timeline.rows / (MIXTURES * framing.hop)
-    )
-    limits = warp_limits(params, timeline, labels)
-    batches = BatchMaker(
-        features.rows,
-        Nuisance(audio, params.seed),
-        timeline,
-        find_anchors(timeline, features.rows),
-        lessons,
-        framing,
-        labels,
-        limits,
-        params.seed,
-    )
-    log.info("Training for %d steps on %d recordings", steps, len(timeline.files))
+    recipe = choose_recipe(params, timeline, labels)
+    real = Source(features.rows, timeline, find_anchors(timeline, features.rows), recipe.limits)
+    share = recipe.synthetic_share
+    sweeps = synthetic_calls(audio, share, params.seed) if share else None
+    examples = timeline.examples + (sweeps.timeline.examples if sweeps else 0)
+    steps = params.steps or default_steps(examples, timeline.rows / (MIXTURES * framing.hop))
+    nuisance = Nuisance(audio, params.seed)
+    batches = BatchMaker(real, sweeps, nuisance, lessons, recipe, framing, labels, params.seed)
+    log.info("Training for %d steps on %d recordings", steps, len(timeline.extents))
 
     strategy = start_run(params.seed)
     with strategy.scope():
-        network = build_network(shape, labels)
-        objective = Objective(network, params.pooling, taught=lessons is not None)
+        head = Head(labels, is_catch_all(timeline, labels))
+        network = build_network(shape, head)
+        objective = Objective(network, head, params.pooling, recipe.weights, lessons is not None)
     detector = FloatDetector(network, framing_of(shape, _SCORING_FRAMES))
     monitor = validation_monitor(
         detector, corpus.split("validation"), features, audio, params.pooling
@@ -83,5 +79,6 @@ def run(project: Project) -> None:
     write_store(project.float_frames, frames, network.output_shape[-1], "float32")
     write_table(curve.round(4), project.plots / "learning.csv")
     summary = {"steps": steps, "parameters": network.count_params(), "loss": curve["loss"].iloc[-1]}
-    write_metrics(project.metrics / "train.json", summary | limits._asdict())
+    summary |= {**recipe.limits._asdict(), "synthetic_share": share}
+    write_metrics(project.metrics / "train.json", summary)
     checkpoint.unlink(missing_ok=True)

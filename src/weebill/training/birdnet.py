@@ -9,17 +9,18 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
+from weebill.arrays import Array
 from weebill.audio.decode import read_span
 from weebill.corpus.unlabelled import Piece
 from weebill.digests import bytes_digest
 from weebill.errors import WeebillError
 from weebill.files import replacing
 
-__all__ = ["HOP_SECONDS", "WINDOW_SECONDS", "embed", "open_birdnet"]
+__all__ = ["WINDOW_SECONDS", "embed", "open_birdnet"]
 
 RATE = 48000
 WINDOW_SECONDS = 3
-HOP_SECONDS = 2
+_HOP_SECONDS = 2
 
 
 def _ending_at_embedding(model: Path) -> bytes:
@@ -52,12 +53,17 @@ def open_birdnet(model: Path, digest: str, thread: int = 0) -> Interpreter:
     return interpreter
 
 
+def _first_samples(count: int) -> range:
+    """Where windows start. A last one is worth its time only if it adds a quarter of a second."""
+    overlap = RATE * (WINDOW_SECONDS - _HOP_SECONDS)
+    return range(0, max(count - overlap - RATE // 4, 1), RATE * _HOP_SECONDS)
+
+
 def _embeddings(samples: NDArray[np.float32], interpreter: Interpreter) -> NDArray[np.float16]:
-    size, hop = RATE * WINDOW_SECONDS, RATE * HOP_SECONDS
+    size = RATE * WINDOW_SECONDS
     padded = np.pad(samples, (0, size))
     embeddings = []
-    # A last window is worth its time only if it adds a quarter of a second.
-    for first in range(0, max(len(samples) - (size - hop) - RATE // 4, 1), hop):
+    for first in _first_samples(len(samples)):
         window = padded[np.newaxis, first : first + size]
         interpreter.set_tensor(interpreter.get_input_details()[0]["index"], window)
         interpreter.invoke()
@@ -65,12 +71,12 @@ def _embeddings(samples: NDArray[np.float32], interpreter: Interpreter) -> NDArr
     return np.asarray(np.nan_to_num(np.concatenate(embeddings)), np.float16)
 
 
-def embed(piece: Piece, model: Path, digest: str, cache: Path) -> Path:
-    """A `.npy` file in the cache, with a row for each window. One starts every `HOP_SECONDS`."""
+def embed(piece: Piece, model: Path, digest: str, cache: Path) -> tuple[Path, Array]:
+    """A `.npy` file in the cache with a row for each window, and their starts in the piece."""
     samples, _ = read_span(piece.path, piece.start, piece.end, RATE)
     entry = cache / "teacher" / digest / f"{bytes_digest(samples.tobytes())}.npy"
     if not (entry.exists() and entry.stat().st_size):
         interpreter = open_birdnet(model, digest, threading.get_ident())
         with replacing(entry) as partial:
             np.save(partial, _embeddings(samples, interpreter))
-    return entry
+    return entry, np.array(_first_samples(len(samples))) / RATE

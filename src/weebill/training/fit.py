@@ -90,7 +90,7 @@ def fit(
     """
     trainable = [variable for variable in objective.variables if variable.trainable]
     with strategy.scope():
-        optimizer = make_optimizer(trainable, params.learning_rate, steps)
+        optimizer = make_optimizer(trainable, params.learning_rate, objective.weights.decay, steps)
     checkpoint = Checkpoint(checkpoint_path, [*objective.variables, *optimizer.variables])
     history = checkpoint.restore()
     if done := len(history):

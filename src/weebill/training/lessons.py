@@ -10,7 +10,6 @@
 The folder is empty when there is no teacher.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,17 +22,19 @@ from numpy.typing import NDArray
 from weebill.corpus.store import RowStore
 from weebill.inference.framing import Framing
 from weebill.training.mixing import as_inputs, vary
+from weebill.training.recipes import Recipe
 from weebill.training.timeline import cut_rows
-from weebill.training.warps import WarpLimits
 
 __all__ = ["GIST_SIZE", "WINDOW_RECORD", "LessonBatch", "Lessons", "load_lessons"]
 
 GIST_SIZE = 128
 WINDOW_RECORD = np.dtype([("row", float), ("rows", float), ("extent", int, 2), ("weight", float)])
-WINDOWS_A_STEP = 10
+WINDOWS_A_STEP = 8
 
 
 class LessonBatch(NamedTuple):
+    """`inputs` have the shape of mixtures, and a few in a row make up each window."""
+
     inputs: NDArray[np.float32]
     gists: NDArray[np.float32]
     labels: NDArray[np.float32]
@@ -51,18 +52,22 @@ class Lessons:
     def _cumulative(self) -> NDArray[np.float64]:
         return np.cumsum(self.windows["weight"])
 
-    def draw(self, rng: np.random.Generator, framing: Framing, limits: WarpLimits) -> LessonBatch:
+    def draw(self, rng: np.random.Generator, framing: Framing, recipe: Recipe) -> LessonBatch:
         """Whole windows, varied a little, and what the teacher made of the originals."""
         drawn = np.searchsorted(self._cumulative, rng.random(WINDOWS_A_STEP) * self._cumulative[-1])
         windows = self.windows[drawn]
-        warps = limits.draw(rng, len(drawn))
-        frames = math.ceil(windows["rows"][0] / framing.stride)
-        length = frames * framing.stride + framing.window - framing.hop
-        middles = windows["row"] + windows["rows"] / 2 + rng.uniform(0, framing.stride, len(drawn))
-        times = middles[:, np.newaxis] + np.outer(warps.pace, np.arange(length) - length / 2)
+        warps = recipe.limits.draw(rng, len(drawn))
+        parts = max(round(windows["rows"][0] / framing.hop), 1)
+        length = (parts - 1) * framing.hop + framing.window
+        middles = (
+            windows["row"] + windows["rows"] / 2 + framing.stride * rng.uniform(-1, 1, len(drawn))
+        )
+        times = warps.times(middles, length, length / 2)
         cut = cut_rows(self.features, times, windows["extent"], framing.pad_value)
+        whole = as_inputs(*vary(rng, cut, warps, recipe.response_db))
+        rows = framing.hop * np.arange(parts)[:, np.newaxis] + np.arange(framing.window)
         gists, labels = (each[drawn].astype(np.float32) for each in (self.gists, self.labels))
-        return LessonBatch(as_inputs(*vary(rng, cut, warps)), gists, labels)
+        return LessonBatch(np.concatenate(whole[:, rows]), gists, labels)
 
 
 def load_lessons(folder: Path) -> Lessons | None:

@@ -19,7 +19,6 @@ LOUDER_DB = 6.0
 FAINTER_DB = 3.0
 # Loud crops can be made much fainter, until their peak is this far over the floor.
 FAINTEST_PEAK_DB = 18.0
-RESPONSE_DB = 4.0
 MASK_ROWS, MASK_BANDS = 12, 8
 
 _NATS_PER_DB = np.log(10) / 10
@@ -28,15 +27,17 @@ _RIPPLES = np.cos(np.outer(np.arange(1, 5), np.arange(BANDS) * np.pi / BANDS))
 _RATIOS = np.expm1(model_input(np.arange(256, dtype=np.uint8).view(np.int8)))
 
 
-def _gains(rng: np.random.Generator, sound: Array) -> Array:
+def _gains(rng: np.random.Generator, sound: Array, response_db: float) -> Array:
     """`[crops, BANDS]`: a random loudness, through a smooth random filter."""
     peak_db = np.log1p(sound.max(axis=(1, 2))) / _NATS_PER_DB
     gain_db = rng.uniform(-np.maximum(peak_db - FAINTEST_PEAK_DB, FAINTER_DB), LOUDER_DB)
-    response_db = rng.normal(0, RESPONSE_DB / 2**0.5, (len(sound), len(_RIPPLES))) @ _RIPPLES
-    return np.asarray(np.exp((gain_db[:, np.newaxis] + response_db) * _NATS_PER_DB), np.float32)
+    filter_db = rng.normal(0, response_db / 2**0.5, (len(sound), len(_RIPPLES))) @ _RIPPLES
+    return np.asarray(np.exp((gain_db[:, np.newaxis] + filter_db) * _NATS_PER_DB), np.float32)
 
 
-def vary(rng: np.random.Generator, features: NDArray[np.int8], warps: Warps) -> tuple[Array, Array]:
+def vary(
+    rng: np.random.Generator, features: NDArray[np.int8], warps: Warps, response_db: float
+) -> tuple[Array, Array]:
     """The sound and the noise as powers over the floor, each with its bands moved."""
     sound = _RATIOS.take(features.view(np.uint8))
     noise = np.minimum(sound, NOISE_TOP)
@@ -44,7 +45,7 @@ def vary(rng: np.random.Generator, features: NDArray[np.int8], warps: Warps) -> 
     scale, shift = (x.astype(np.float32)[:, None, None] for x in (warps.scale, warps.shift))
     centres = np.arange(BANDS, dtype=np.float32) + 0.5
     distances = np.abs(centres[:, np.newaxis] * scale + shift - centres) / np.maximum(scale, 1)
-    moves = np.maximum(1 - distances, 0) * _gains(rng, sound)[:, np.newaxis]
+    moves = np.maximum(1 - distances, 0) * _gains(rng, sound, response_db)[:, np.newaxis]
     # Noise takes the nearest band, as blending would smooth it, and is mirrored at either end.
     source = BANDS - np.abs(BANDS - np.abs((centres - shift) / scale) % (2 * BANDS))
     nearest = np.minimum(np.floor(source), BANDS - 1) == np.arange(BANDS)[:, np.newaxis]

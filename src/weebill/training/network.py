@@ -3,25 +3,32 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from weebill.audio.frontend import BANDS, FEATURE_ZERO
 from weebill.files import replacing_folder
-from weebill.inference.framing import BOX_VALUES, Framing
+from weebill.inference.framing import BOX_PER_BAND, BOX_VALUES, Framing
 from weebill.training.framework import keras, tf
 
 __all__ = [
     "SHAPES",
+    "Head",
     "Shape",
     "box_slots",
     "build_network",
     "framing_of",
     "load_network",
     "save_network",
+    "training_pass",
 ]
 
 Pair = tuple[int, int]
 
 # Labels share boxes beyond this many: a box for each of 87 would outweigh the rest of the network.
 _MOST_BOX_SLOTS = 4
+_VOTING_SLOTS = 16
+# Calls are rare: starting there spares the first steps from learning just that.
+_FIRST_LOGIT = -4.0
 # What plain background looks like, so that the ends of a recording are no event.
 PAD_VALUE = FEATURE_ZERO + 14
 
@@ -81,6 +88,34 @@ def box_slots(labels: int) -> int:
     return min(labels, _MOST_BOX_SLOTS)
 
 
+@dataclass(frozen=True)
+class Head:
+    """What a frame holds: see `weebill.inference.framing`.
+
+    One box for a call that may be anywhere would fall between its harmonics. With `voting`, each
+    part of the bands offers a box, and the likeliest is taken.
+    """
+
+    labels: int
+    voting: bool = False
+
+    @property
+    def slots(self) -> int:
+        return _VOTING_SLOTS if self.voting else box_slots(self.labels)
+
+    @property
+    def widths(self) -> list[int]:
+        """How many values are logits, boxes and votes."""
+        return [self.labels, BOX_VALUES * self.slots, self.voting * self.slots]
+
+    def first_biases(self) -> list[float]:
+        boxes = np.zeros((self.slots, BOX_VALUES))
+        if self.voting:
+            middles = ((np.arange(self.slots) + 0.5) / self.slots - 0.5) * BANDS * BOX_PER_BAND
+            boxes[:, 2:] = middles[:, np.newaxis] + [-1, 1]
+        return [_FIRST_LOGIT] * self.labels + boxes.ravel().tolist() + [0.0] * self.widths[2]
+
+
 def framing_of(shape: Shape, frames: int) -> Framing:
     """Windows that each give `frames` frames, and join without a seam."""
     hop = frames * shape.stride
@@ -106,7 +141,7 @@ def _apply(layer: Layer, inputs: keras.KerasTensor) -> keras.KerasTensor:
     return keras.layers.ReLU(6.0)(keras.layers.BatchNormalization(momentum=0.95)(sums))
 
 
-def build_network(shape: Shape, labels: int) -> keras.Model:
+def build_network(shape: Shape, head: Head) -> keras.Model:
     """Maps `[batch, rows, BANDS, 1]` to frames `[batch, frames, 1, width]`, for any length."""
     hidden = inputs = keras.Input((None, BANDS, 1))
     for layer in shape.local:
@@ -114,10 +149,9 @@ def build_network(shape: Shape, labels: int) -> keras.Model:
     hidden = keras.layers.Reshape((-1, 1, hidden.shape[2] * hidden.shape[3]))(hidden)
     for layer in shape.wide:
         hidden = _apply(layer, hidden)
-    # Calls are rare: starting there spares the first steps from learning just that.
-    bias = keras.initializers.Constant([-4.0] * labels + [0.0] * BOX_VALUES * box_slots(labels))
-    head = keras.layers.Conv2D(len(bias.value), 1, bias_initializer=bias, name="head")
-    return keras.Model(inputs, head(hidden))
+    bias = keras.initializers.Constant(head.first_biases())
+    last = keras.layers.Conv2D(sum(head.widths), 1, bias_initializer=bias, name="head")
+    return keras.Model(inputs, last(hidden))
 
 
 def _normalised(layer: keras.layers.BatchNormalization, sums: tf.Tensor) -> tf.Tensor:

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from weebill.arrays import Array
 from weebill.audio.frontend import features_of, model_input
-from weebill.corpus.backgrounds import Samples, coloured_noise, rain, wind
+from weebill.corpus.backgrounds import Samples, coloured_noise, drips, rain, wind
+from weebill.inference.framing import Framing
 from weebill.params.model import AudioParams
 
 __all__ = ["Nuisance"]
@@ -13,24 +14,13 @@ __all__ = ["Nuisance"]
 _TAKES = 192
 _TAKE_ROWS = 200
 _HISS_ROWS = 4000
-_MOST_GRAIN = 1.5
-
-
-def _drips(rng: np.random.Generator, count: int, audio: AudioParams) -> Samples:
-    """Drops on the recorder's own case: clicks far over the noise, from sparse to a patter."""
-    a_row, length = 10 ** rng.uniform(-1.5, 0), int(audio.hop * rng.uniform(0.1, 1))
-    decay = np.exp(-np.linspace(0, 5, length, dtype=np.float32))
-    envelope = np.zeros(count + length, np.float32)
-    for start in rng.integers(0, count, rng.poisson(a_row * count / audio.hop)):
-        envelope[start : start + length] += np.float32(rng.lognormal()) * decay
-    return coloured_noise(rng, count, audio) * envelope[:count]
 
 
 def _take(rng: np.random.Generator, audio: AudioParams) -> Samples:
     count = _TAKE_ROWS * audio.hop
     sound = coloured_noise(rng, count, audio)
     # Insects are left out: somebody's labels are insects.
-    for layer in (wind, rain, _drips):
+    for layer in (wind, rain, drips):
         if rng.random() < 0.4:
             sound += np.float32(10 ** rng.uniform(-0.5, 1.5)) * layer(rng, count, audio)
     first, stop = np.sort(rng.integers(0, count, 2))
@@ -56,15 +46,19 @@ class Nuisance:
         self._hiss = features_of(rng.normal(0, 0.1, _HISS_ROWS * audio.hop), audio)
         self._grain = model_input(self._hiss) - model_input(self._hiss).mean(axis=0)
 
-    def crops(self, rng: np.random.Generator, count: int, rows: int) -> NDArray[np.int8]:
-        """Every other one is hiss, in an order of rows that is never the same twice."""
+    def crops(self, rng: np.random.Generator, count: int, framing: Framing) -> NDArray[np.int8]:
+        """The last is hiss, in an order of rows that is never the same twice."""
+        rows = framing.window
         starts = rng.integers(len(self._takes) - rows, size=(count, 1))
         crops: NDArray[np.int8] = self._takes[starts + np.arange(rows)]
-        crops[1::2] = self._hiss[rng.integers(_HISS_ROWS, size=(count // 2, rows))]
+        crops[-1] = self._hiss[rng.integers(_HISS_ROWS, size=rows)]
+        # One is the start or the end of a recording, where the noise meets the padding.
+        padded = rng.integers(framing.pad_before + framing.hop // 2)
+        crops[rng.integers(count), :: rng.choice([1, -1])][:padded] = framing.pad_value
         return crops
 
-    def roughened(self, rng: np.random.Generator, inputs: Array) -> Array:
+    def roughened(self, rng: np.random.Generator, inputs: Array, most: float) -> Array:
         """Inputs with fresh grain: without it, a recording's own noise is learnt as its label."""
         grain = self._grain[rng.integers(_HISS_ROWS, size=inputs.shape[:2])]
-        strength = _MOST_GRAIN * rng.random((len(inputs), 1, 1), np.float32)
+        strength = most * rng.random((len(inputs), 1, 1), np.float32)
         return np.asarray(inputs + (strength * grain)[..., np.newaxis])

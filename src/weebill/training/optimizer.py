@@ -11,7 +11,6 @@ from weebill.training.framework import keras, tf
 __all__ = ["make_optimizer"]
 
 _MOMENTUM = 0.95
-_WEIGHT_DECAY = 0.2
 _WARM_UP_STEPS = 100
 # The quintic Newton-Schulz iteration of Jordan et al. (2024).
 _QUINTIC = (3.4445, -4.7750, 2.0315)
@@ -54,13 +53,13 @@ class Muon(keras.optimizers.AdamW):  # type: ignore[misc]
 
 
 def make_optimizer(
-    variables: Sequence[keras.Variable], learning_rate: float, steps: int
+    variables: Sequence[keras.Variable], learning_rate: float, decay: float, steps: int
 ) -> keras.optimizers.Optimizer:
     warm_up = min(_WARM_UP_STEPS, steps // 4)
     schedule = keras.optimizers.schedules.CosineDecay(
         learning_rate / 20, steps - warm_up, warmup_target=learning_rate, warmup_steps=warm_up
     )
-    optimizer = Muon(schedule, weight_decay=_WEIGHT_DECAY, beta_2=0.99)
+    optimizer = Muon(schedule, weight_decay=decay, beta_2=0.99)
     optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
     optimizer.build(variables)
     return optimizer

@@ -23,6 +23,7 @@ class Placed(NamedTuple):
     end: Array
     low: Array
     high: Array
+    synthetic: Array
 
     def frames(self, count: int, margin: int = 0) -> tuple[Array, Array]:
         """Each pair of a mark and a frame that it touches, or misses by under `margin` frames."""
@@ -45,16 +46,17 @@ def label_targets(marks: Placed, shape: tuple[int, int, int]) -> tuple[Array, Ar
     return heard, present
 
 
-def box_targets(marks: Placed, shape: tuple[int, int, int]) -> Array:
-    """`[mixtures, frames, slots * BOX_VALUES]`, NaN where there is nothing to learn."""
+def box_targets(marks: Placed, shape: tuple[int, int, int]) -> tuple[Array, Array]:
+    """Boxes `[mixtures, frames, slots, BOX_VALUES]`, NaN where unknown; and which are synthetic."""
     mixtures, frames, labels = shape
     calls = Placed(*(column[marks.kind == Kind.CALL] for column in marks))
     boxes = np.full((mixtures, frames, box_slots(labels), BOX_VALUES), np.nan, np.float32)
+    synthetic = np.zeros(boxes.shape[:-1], np.float32)
     band = (np.stack([calls.low, calls.high]) - BANDS / 2) * BOX_PER_BAND
     # An event may open a frame early or close one late, so those frames learn the box too.
     for margin in (1, 0):
         call, frame = calls.frames(frames, margin)
         edges = np.stack([calls.start[call] - frame, calls.end[call] - frame - 1]) * BOX_PER_FRAME
-        slot = calls.label[call] % box_slots(labels)
-        boxes[calls.mixture[call], frame, slot] = np.vstack([edges, band[:, call]]).T
-    return boxes.clip(-BOX_LIMIT, BOX_LIMIT).reshape(mixtures, frames, -1)
+        cell = calls.mixture[call], frame, calls.label[call] % box_slots(labels)
+        boxes[cell], synthetic[cell] = np.vstack([edges, band[:, call]]).T, calls.synthetic[call]
+    return boxes.clip(-BOX_LIMIT, BOX_LIMIT), synthetic

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,52 +33,66 @@ _MOST_PROBE_WINDOWS = 30_000
 _WINDOWS_AT_ONCE = 4096
 
 
+class _Job(NamedTuple):
+    """A piece of a training recording or, as a recording of its own, of unlabelled audio."""
+
+    file: str
+    piece: Piece
+    unlabelled: bool
+
+
+class _Heard(NamedTuple):
+    """The cache's entry, each window's start in the job's `file`, and features if unlabelled."""
+
+    entry: Path
+    starts: Array
+    features: Array | None
+
+
 @dataclass(frozen=True)
 class _Listener:
-    """One job, here or on a cluster: a piece's embeddings and, if unlabelled, its features."""
+    """Does one job, here or on a cluster."""
 
     model: Path
     digest: str
     cache: Path
     audio: AudioParams
 
-    def __call__(self, job: tuple[Piece, bool]) -> tuple[Path, Array | None]:
-        piece, unlabelled = job
-        entry = birdnet.embed(piece, self.model, self.digest, self.cache)
-        if not unlabelled:
-            return entry, None
-        samples, _ = read_span(piece.path, piece.start, piece.end, self.audio.rate)
-        return entry, features_of(samples, self.audio)
+    def __call__(self, job: _Job) -> _Heard:
+        entry, starts = birdnet.embed(job.piece, self.model, self.digest, self.cache)
+        if not job.unlabelled:
+            return _Heard(entry, job.piece.start + starts, None)
+        samples, _ = read_span(job.piece.path, job.piece.start, job.piece.end, self.audio.rate)
+        return _Heard(entry, starts, features_of(samples, self.audio))
 
 
 def _listen(
     folder: Path, listener: _Listener, corpus: Corpus, features: RowStore, extra: Sequence[Piece]
 ) -> tuple[pd.DataFrame, list[Path]]:
     """Write the feature store. Returns each window's `file` and `start`, and the cache entries."""
-    recordings = corpus.recordings[["path", "seconds"]].itertuples(name=None)
-    named = [(file, p) for file, path, length in recordings for p in pieces_of(Path(path), length)]
+    jobs = [
+        _Job(file, piece, unlabelled=False)
+        for file, path, seconds in corpus.recordings[["path", "seconds"]].itertuples(name=None)
+        for piece in pieces_of(Path(path), seconds)
+    ]
     # No recording's name starts with a slash.
-    named += [(f"/unlabelled/{number}", piece) for number, piece in enumerate(extra)]
-    jobs = [(piece, file not in features) for file, piece in named]
+    jobs += [_Job(f"/unlabelled/{n}", piece, unlabelled=True) for n, piece in enumerate(extra)]
     windows: list[tuple[str, float]] = []
     entries = []
 
     def stored() -> Iterator[tuple[str, list[Array]]]:
         yield from ((file, [features[file]]) for file in corpus.recordings.index)
         outcomes = stream_files(partial(attempt, listener), jobs, "Teacher")
-        for (file, piece), outcome in zip(named, outcomes, strict=True):
-            if isinstance(outcome, AudioError):
-                log.warning("The teacher skipped part of %s: %s", outcome.path, outcome.reason)
+        for job, heard in zip(jobs, outcomes, strict=True):
+            if isinstance(heard, AudioError):
+                log.warning("The teacher skipped part of %s: %s", heard.path, heard.reason)
                 continue
-            entry, rows = outcome
-            if rows is not None and not len(rows):
-                continue
-            offset = piece.start if rows is None else 0
-            starts = offset + birdnet.HOP_SECONDS * np.arange(len(np.load(entry)))
-            windows.extend((file, start) for start in starts.tolist())
-            entries.append(entry)
-            if rows is not None:
-                yield file, [rows]
+            if heard.features is not None:
+                if not len(heard.features):
+                    continue
+                yield job.file, [heard.features]
+            windows.extend((job.file, start) for start in heard.starts.tolist())
+            entries.append(heard.entry)
 
     write_store(folder, stored(), BANDS, np.int8)
     return pd.DataFrame(windows, columns=["file", "start"]), entries

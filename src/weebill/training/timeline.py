@@ -3,6 +3,7 @@
 Times count rows of the store, and bands are positions (see `weebill.audio.frontend`).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -16,7 +17,7 @@ from weebill.corpus.index import Corpus
 from weebill.corpus.store import RowStore
 from weebill.params.model import AudioParams
 
-__all__ = ["EVERY_LABEL", "Kind", "Timeline", "build_timeline", "cut_rows"]
+__all__ = ["EVERY_LABEL", "Kind", "Timeline", "build_timeline", "cut_rows", "timeline_of_boxes"]
 
 EVERY_LABEL = -1
 _MARK = np.dtype(
@@ -47,7 +48,6 @@ def cut_rows(features: Array, times: Array, extents: Array, pad_value: int) -> A
 class Timeline:
     """`extents` has each recording's first row and its end. `marks` are in order of `start`."""
 
-    files: list[str]
     extents: Array
     marks: np.recarray[Any, Any]
     furthest_end: Array
@@ -114,8 +114,7 @@ def build_timeline(
     corpus: Corpus, store: RowStore, audio: AudioParams, heard: pd.DataFrame | None = None
 ) -> Timeline:
     """`heard` has the spans to which a teacher narrows the labels that have no times."""
-    files = list(corpus.recordings.index)
-    extents = np.array([store.extents[file] for file in files]).reshape(-1, 2)
+    extents = np.array([store.extents[file] for file in corpus.recordings.index]).reshape(-1, 2)
     table = _marks(corpus, heard)
     recording = corpus.recordings.index.get_indexer(pd.Index(table["file"]))
     first, stop = extents[recording].T
@@ -124,9 +123,22 @@ def build_timeline(
     # A call marked as a point in time is still a call.
     end = np.minimum(np.where(kind == Kind.CALL, np.maximum(end, start + 0.1), end), stop)
     low, high = hertz_to_position(table[["low", "high"]].to_numpy(float).T, audio)
-    marks: Any = np.rec.fromarrays(
-        [start, end, low, high, table["label"].to_numpy(int), kind, recording],
-        dtype=_MARK,
-    )[end > start]
+    return _timeline(
+        extents, [start, end, low, high, table["label"].to_numpy(int), kind, recording]
+    )
+
+
+def timeline_of_boxes(boxes: Sequence[Array], rows: int) -> Timeline:
+    """Recordings of `rows` each, from the start, end, low and high of their calls of one label."""
+    recording = np.repeat(np.arange(len(boxes)), [len(each) for each in boxes])
+    start, end, low, high = np.concatenate(boxes).T
+    label, kind = (np.full(len(start), value) for value in (0, Kind.CALL))
+    first, extents = rows * recording, rows * (np.arange(len(boxes))[:, np.newaxis] + [0, 1])
+    return _timeline(extents, [first + start, first + end, low, high, label, kind, recording])
+
+
+def _timeline(extents: Array, columns: list[Array]) -> Timeline:
+    marks: Any = np.rec.fromarrays(columns, dtype=_MARK)
+    marks = marks[marks.end > marks.start]
     marks = marks[np.argsort(marks.start, kind="stable")]
-    return Timeline(files, extents, marks, np.maximum.accumulate(marks.end))
+    return Timeline(extents, marks, np.maximum.accumulate(marks.end))

@@ -37,6 +37,7 @@ train:
   learning_rate: 0.006
   shift_bands: null         # the most that calls are moved, of 64 bands; null: follows the data
   stretch: null             # the most that calls are stretched, as a share; null: the same
+  synthetic_calls: true     # add made-up sweeps where a lone label, such as bat, means any call
   pooling: log_mean_exp     # frames to a clip's score: max, mean or log_mean_exp
   teacher: null             # BirdNET's .tflite
 

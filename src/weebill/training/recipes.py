@@ -1,0 +1,85 @@
+"""The two ways to train: for labels that name species, and for one that stands for any call."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from weebill.params.model import TrainParams
+from weebill.training.sweeps import CALL_ROWS
+from weebill.training.timeline import Timeline
+from weebill.training.warps import WarpLimits
+
+__all__ = ["Recipe", "Weights", "choose_recipe", "is_catch_all"]
+
+_WIDE_SPREAD_BANDS = 8
+# With this many recordings of calls, half of the crops are synthetic.
+_EVEN_RECORDINGS = 15
+
+
+class Weights(NamedTuple):
+    """Of a call against its absence; of labels on crops and frames; of boxes; weight decay."""
+
+    positive: float
+    clip: float
+    frame: float
+    box: float
+    decay: float
+
+
+class Recipe(NamedTuple):
+    """`overlaid` and `masked` count mixtures. `response_db` is the depth of the random filter."""
+
+    limits: WarpLimits
+    weights: Weights
+    overlaid: int
+    masked: int
+    response_db: float
+    grain: float
+    synthetic_share: float = 0
+
+
+# Pitch and pace tell species apart, and all else about a recording must come to count for little.
+_FOR_SPECIES = Recipe(
+    WarpLimits(shift_bands=1.5, stretch=0.1),
+    Weights(positive=4, clip=1, frame=0.5, box=1, decay=0.2),
+    overlaid=16,
+    masked=12,
+    response_db=4,
+    grain=1.5,
+)
+# "Bat" stands for species not yet recorded, and their boxes are the point, so calls are kept whole.
+_FOR_ANY_CALL = Recipe(
+    WarpLimits(shift_bands=8, stretch=0.4),
+    Weights(positive=1, clip=0.1, frame=1, box=2, decay=0.05),
+    overlaid=2,
+    masked=0,
+    response_db=1.5,
+    grain=0.5,
+)
+
+
+def _typical_boxes(timeline: Timeline) -> pd.DataFrame:
+    """The mean `middle` band and `rows` of the boxes in each recording that has some."""
+    marks = timeline.marks
+    boxes = pd.DataFrame({"middle": (marks.low + marks.high) / 2, "rows": marks.end - marks.start})
+    return boxes.assign(recording=marks.recording).dropna().groupby("recording").mean()
+
+
+def is_catch_all(timeline: Timeline, labels: int) -> bool:
+    """Whether the only label's calls lie in very different bands from recording to recording."""
+    return labels == 1 and bool(_typical_boxes(timeline)["middle"].std(ddof=0) > _WIDE_SPREAD_BANDS)
+
+
+def _synthetic_share(timeline: Timeline) -> float:
+    """Less as recordings grow, and as their boxes hold whole songs, which sweeps are not like."""
+    short = _typical_boxes(timeline)["rows"] <= CALL_ROWS[1]
+    return float(short.mean() * _EVEN_RECORDINGS / (_EVEN_RECORDINGS + len(short)))
+
+
+def choose_recipe(params: TrainParams, timeline: Timeline, labels: int) -> Recipe:
+    recipe = _FOR_SPECIES
+    if is_catch_all(timeline, labels):
+        share = _synthetic_share(timeline) if params.synthetic_calls else 0
+        recipe = _FOR_ANY_CALL._replace(synthetic_share=share)
+    given = params.model_dump(include=set(WarpLimits._fields), exclude_none=True)
+    return recipe._replace(limits=recipe.limits._replace(**given))
