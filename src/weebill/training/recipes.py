@@ -41,7 +41,7 @@ class Recipe(NamedTuple):
 # Pitch and pace tell species apart, and all else about a recording must come to count for little.
 _FOR_SPECIES = Recipe(
     WarpLimits(shift_bands=1.5, stretch=0.1),
-    Weights(positive=4, clip=1, frame=0.5, box=1, decay=0.2),
+    Weights(positive=2, clip=1, frame=2, box=16, decay=0.2),
     overlaid=16,
     masked=12,
     response_db=4,
