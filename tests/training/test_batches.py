@@ -47,7 +47,7 @@ def maker(corpus, store, heard=None, changes=(), **params):
     timeline = build_timeline(corpus.split("train"), store, AUDIO, heard)
     anchors, labels = find_anchors(timeline, store.rows), len(corpus.labels)
     settings = TrainParams(**params)
-    recipe = choose_recipe(settings, timeline, labels)._replace(**dict(changes))
+    recipe = choose_recipe(settings, corpus.split("train"), timeline)._replace(**dict(changes))
     real = Source(store.rows, timeline, anchors, recipe.limits)
     sweeps = synthetic_calls(AUDIO, 0.002, 0) if recipe.synthetic_share else None
     return batches.BatchMaker(real, sweeps, Hush(), None, recipe, FRAMING, labels, settings.seed)
@@ -152,6 +152,16 @@ def test_only_a_lone_label_of_many_pitches_stands_for_any_call(tmp_path, labels,
     assert (make.recipe.limits.shift_bands > 5) == wide
     assert make(0).mixtures.synthetic.any() == wide
     assert maker(corpus, store, shift_bands=0).recipe.limits.shift_bands == 0
+
+
+def test_boxes_weigh_more_where_they_are_the_truth(tmp_path):
+    store, quiet = store_of(tmp_path, x=QUIET, y=QUIET, z=QUIET), {"whole": True}
+
+    def weight(whole):
+        recordings = {"x": {"labels": ["a"], "whole": whole}, "y": quiet, "z": quiet}
+        return maker(corpus_of("a", recordings, [("x", 1, 2, "a")]), store).recipe.weights.box
+
+    assert weight(whole=False) > weight(whole=True) > 0
 
 
 def test_synthetic_calls_give_way_to_many_recordings_and_to_whole_songs(tmp_path):

@@ -49,9 +49,10 @@ def run(project: Project) -> None:
     labels, shape = len(corpus.labels), SHAPES[params.size]
     lessons = load_lessons(project.teacher)
     heard = lessons.heard if lessons else None
-    timeline = build_timeline(corpus.split("train"), features, audio, heard)
+    training = corpus.split("train")
+    timeline = build_timeline(training, features, audio, heard)
     framing = framing_of(shape, _CROP_FRAMES)
-    recipe = choose_recipe(params, timeline, labels)
+    recipe = choose_recipe(params, training, timeline)
     real = Source(features.rows, timeline, find_anchors(timeline, features.rows), recipe.limits)
     share = recipe.synthetic_share
     sweeps = synthetic_calls(audio, share, params.seed) if share else None

@@ -1,9 +1,10 @@
-"""The two ways to train: for labels that name species, and for one that stands for any call."""
+"""How training suits the data: species on clips, species call by call, or a label for any call."""
 
 from typing import NamedTuple
 
 import pandas as pd
 
+from weebill.corpus.index import Corpus
 from weebill.params.model import TrainParams
 from weebill.training.sweeps import CALL_ROWS
 from weebill.training.timeline import Timeline
@@ -39,14 +40,16 @@ class Recipe(NamedTuple):
 
 
 # Pitch and pace tell species apart, and all else about a recording must come to count for little.
-_FOR_SPECIES = Recipe(
+_FOR_CLIPS = Recipe(
     WarpLimits(shift_bands=1.5, stretch=0.1),
-    Weights(positive=2, clip=1, frame=2, box=16, decay=0.2),
+    Weights(positive=4, clip=1, frame=0.5, box=4, decay=0.2),
     overlaid=16,
     masked=12,
     response_db=4,
     grain=1.5,
 )
+# Tight boxes take a share of the network that, on clips, is better spent on a teacher's lessons.
+_FOR_CALLS = _FOR_CLIPS._replace(weights=Weights(positive=2, clip=1, frame=2, box=16, decay=0.2))
 # "Bat" stands for species not yet recorded, and their boxes are the point, so calls are kept whole.
 _FOR_ANY_CALL = Recipe(
     WarpLimits(shift_bands=8, stretch=0.4),
@@ -76,9 +79,10 @@ def _synthetic_share(timeline: Timeline) -> float:
     return float(short.mean() * _EVEN_RECORDINGS / (_EVEN_RECORDINGS + len(short)))
 
 
-def choose_recipe(params: TrainParams, timeline: Timeline, labels: int) -> Recipe:
-    recipe = _FOR_SPECIES
-    if is_catch_all(timeline, labels):
+def choose_recipe(params: TrainParams, training: Corpus, timeline: Timeline) -> Recipe:
+    with_calls = training.recordings[training.recordings["labels"].map(len) > 0]
+    recipe = _FOR_CLIPS if with_calls["whole"].mean() > 0.5 else _FOR_CALLS
+    if is_catch_all(timeline, len(training.labels)):
         share = _synthetic_share(timeline) if params.synthetic_calls else 0
         recipe = _FOR_ANY_CALL._replace(synthetic_share=share)
     given = params.model_dump(include=set(WarpLimits._fields), exclude_none=True)
