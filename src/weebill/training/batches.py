@@ -58,11 +58,11 @@ class BatchMaker:
         crops = self._cut(rng, _BASES + self.recipe.overlaid)
         order = rng.permutation(len(crops.features))
         # The mixture that each crop goes into, in that order: the bases, then those laid over them.
-        into = np.append(range(_BASES), np.arange(-self.recipe.overlaid, 0) + MIXTURES)
-        into[_BASES:] -= BARE_NUISANCES
+        under = np.arange(MIXTURES - BARE_NUISANCES)[-self.recipe.overlaid :]
+        into = np.append(range(_BASES), under)
         marks = crops.marks._replace(mixture=into[np.argsort(order)][crops.marks.mixture])
         shape = (MIXTURES, self.framing.hop // self.framing.stride, self.labels)
-        inputs = self._mix(rng, crops, order, into[_BASES:])
+        inputs = self._mix(rng, crops, order, under)
         mixtures = Mixtures(inputs, *label_targets(marks, shape), *box_targets(marks, shape))
         if self.lessons is None:
             return Batch(mixtures, None)

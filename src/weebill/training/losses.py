@@ -107,6 +107,5 @@ class Objective:
             tf.math.l2_normalize(self._to_gist(summary), -1) * lesson.gists, -1
         )
         logits = pooled(frames[..., : self._head.labels], self._pooling)
-        return GIST_WEIGHT * (
-            1 - tf.reduce_mean(likeness)
-        ) + TEACHER_LABEL_WEIGHT * self._label_loss(lesson.labels, logits)
+        labels = self._label_loss(lesson.labels, logits)
+        return GIST_WEIGHT * (1 - tf.reduce_mean(likeness)) + TEACHER_LABEL_WEIGHT * labels
