@@ -66,7 +66,7 @@ class BatchMaker:
         mixtures = Mixtures(inputs, *label_targets(marks, shape), *box_targets(marks, shape))
         if self.lessons is None:
             return Batch(mixtures, None)
-        lesson = self.lessons.draw(rng, self.framing, self.recipe)
+        lesson = self.lessons.draw(rng, self.framing, self.recipe.limits, self.recipe.response_db)
         return Batch(mixtures, lesson._replace(inputs=self._roughened(rng, lesson.inputs)))
 
     def _cut(self, rng: np.random.Generator, count: int) -> Crops:

@@ -22,8 +22,8 @@ from numpy.typing import NDArray
 from weebill.corpus.store import RowStore
 from weebill.inference.framing import Framing
 from weebill.training.mixing import as_inputs, vary
-from weebill.training.recipes import Recipe
 from weebill.training.timeline import cut_rows
+from weebill.training.warps import WarpLimits
 
 __all__ = ["GIST_SIZE", "WINDOW_RECORD", "LessonBatch", "Lessons", "load_lessons"]
 
@@ -52,11 +52,13 @@ class Lessons:
     def _cumulative(self) -> NDArray[np.float64]:
         return np.cumsum(self.windows["weight"])
 
-    def draw(self, rng: np.random.Generator, framing: Framing, recipe: Recipe) -> LessonBatch:
+    def draw(
+        self, rng: np.random.Generator, framing: Framing, limits: WarpLimits, response_db: float
+    ) -> LessonBatch:
         """Whole windows, varied a little, and what the teacher made of the originals."""
         drawn = np.searchsorted(self._cumulative, rng.random(WINDOWS_A_STEP) * self._cumulative[-1])
         windows = self.windows[drawn]
-        warps = recipe.limits.draw(rng, len(drawn))
+        warps = limits.draw(rng, len(drawn))
         parts = max(round(windows["rows"][0] / framing.hop), 1)
         length = (parts - 1) * framing.hop + framing.window
         middles = (
@@ -64,7 +66,7 @@ class Lessons:
         )
         times = warps.times(middles, length, length / 2)
         cut = cut_rows(self.features, times, windows["extent"], framing.pad_value)
-        whole = as_inputs(*vary(rng, cut, warps, recipe.response_db))
+        whole = as_inputs(*vary(rng, cut, warps, response_db))
         rows = framing.hop * np.arange(parts)[:, np.newaxis] + np.arange(framing.window)
         gists, labels = (each[drawn].astype(np.float32) for each in (self.gists, self.labels))
         return LessonBatch(np.concatenate(whole[:, rows]), gists, labels)

@@ -6,12 +6,12 @@ import pandas as pd
 
 from weebill.corpus.index import Corpus
 from weebill.params.model import TrainParams
-from weebill.training.sweeps import CALL_ROWS
 from weebill.training.timeline import Timeline
 from weebill.training.warps import WarpLimits
 
-__all__ = ["Recipe", "Weights", "choose_recipe", "is_catch_all"]
+__all__ = ["LONGEST_SWEEP_ROWS", "Recipe", "Weights", "choose_recipe", "is_catch_all"]
 
+LONGEST_SWEEP_ROWS = 130
 _WIDE_SPREAD_BANDS = 8
 # With this many recordings of calls, half of the crops are synthetic.
 _EVEN_RECORDINGS = 15
@@ -75,7 +75,7 @@ def is_catch_all(timeline: Timeline, labels: int) -> bool:
 
 def _synthetic_share(timeline: Timeline) -> float:
     """Less as recordings grow, and as their boxes hold whole songs, which sweeps are not like."""
-    short = _typical_boxes(timeline)["rows"] <= CALL_ROWS[1]
+    short = _typical_boxes(timeline)["rows"] <= LONGEST_SWEEP_ROWS
     return float(short.mean() * _EVEN_RECORDINGS / (_EVEN_RECORDINGS + len(short)))
 
 

@@ -24,16 +24,17 @@ from weebill.corpus.backgrounds import (
 from weebill.params.model import AudioParams
 from weebill.training.anchors import find_anchors
 from weebill.training.crops import Source
+from weebill.training.recipes import LONGEST_SWEEP_ROWS
 from weebill.training.timeline import timeline_of_boxes
 from weebill.training.warps import WarpLimits
 
-__all__ = ["CALL_ROWS", "synthetic_calls"]
+__all__ = ["synthetic_calls"]
 
 # The takes that it would need to fill every batch.
 _TAKES = 4000
 _TAKE_ROWS = 400
 _LIMITS = WarpLimits(4, 0.3)
-CALL_ROWS = (2.5, 130)
+_CALL_ROWS = (2.5, LONGEST_SWEEP_ROWS)
 _SNR_DB = (14, 58)
 # A box ends where the call falls this far under its own peak, and has a margin all round.
 _BOX_DEPTH_DB = 26
@@ -72,7 +73,7 @@ def _contour(rng: np.random.Generator, rows: float) -> Array:
 
 
 def _voice(rng: np.random.Generator) -> _Voice:
-    rows, loudest = log_uniform(rng, *CALL_ROWS), rng.choice([1, 1, 1, 2, 2, 3])
+    rows, loudest = log_uniform(rng, *_CALL_ROWS), rng.choice([1, 1, 1, 2, 2, 3])
     levels = rng.uniform(-30, -3, len(_HARMONICS)) - 4 * (np.abs(_HARMONICS - loudest) - 1)
     levels[loudest - 1] = 0
     heard = (levels == 0) | (rng.random() < 0.75)
